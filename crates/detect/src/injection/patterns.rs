@@ -1,0 +1,140 @@
+//! Wordings and payloads that give an attack away by themselves, read from `patterns.txt`.
+//!
+//! One pass finds the trigger words. A rule's expression is compiled only when a trigger turns up,
+//! and is run only near it.
+
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::{Category, Channel, Finding};
+
+/// How far from its trigger a match may reach.
+const REACH: usize = 200;
+const SOURCE: &str = include_str!("patterns.txt");
+
+/// The matches of the rules for `channel` in folded `text`, in no order.
+pub fn find(text: &str, channel: Channel) -> Vec<Finding> {
+    let Rules { rules, triggers: Some(triggers), owners } = &*RULES else { return Vec::new() };
+    let mut windows: Vec<Vec<Range<usize>>> = Vec::new();
+    for hit in triggers.find_overlapping_iter(text) {
+        let Some(&owner) = owners.get(hit.pattern().as_usize()) else { continue };
+        if !rules.get(owner).is_some_and(|rule| rule.applies_to(channel)) {
+            continue;
+        }
+        windows.resize_with(rules.len(), Vec::new);
+        let Some(list) = windows.get_mut(owner) else { continue };
+        let window = hit.start().saturating_sub(REACH)..text.len().min(hit.end() + REACH);
+        match list.last_mut() {
+            Some(last) if window.start <= last.end => last.end = window.end,
+            _ => list.push(window),
+        }
+    }
+    let mut findings = Vec::new();
+    for (rule, windows) in rules.iter().zip(windows) {
+        for window in windows {
+            rule.search(text, window, &mut findings);
+        }
+    }
+    findings
+}
+
+static RULES: LazyLock<Rules> = LazyLock::new(Rules::parse);
+
+struct Rules {
+    rules: Vec<Rule>,
+    triggers: Option<AhoCorasick>,
+    /// The rule of each trigger.
+    owners: Vec<usize>,
+}
+
+struct Rule {
+    category: Category,
+    confidence: f32,
+    channels: &'static str,
+    triggers: &'static str,
+    expression: &'static str,
+    compiled: OnceLock<Option<Regex>>,
+}
+
+impl Rules {
+    fn parse() -> Self {
+        let rules: Vec<Rule> = blocks().filter_map(Rule::parse).collect();
+        let (owners, words): (Vec<usize>, Vec<&str>) = (rules.iter().enumerate())
+            .flat_map(|(index, rule)| rule.triggers.split(", ").map(move |word| (index, word)))
+            .unzip();
+        let kind = Some(AhoCorasickKind::ContiguousNFA);
+        let triggers = AhoCorasick::builder().ascii_case_insensitive(true).kind(kind).build(words).ok();
+        Self { rules, triggers, owners }
+    }
+}
+
+fn blocks() -> impl Iterator<Item = &'static str> {
+    SOURCE.split("\n= ").skip(1)
+}
+
+impl Rule {
+    fn parse(block: &'static str) -> Option<Self> {
+        let (head, rest) = block.split_once('\n')?;
+        let (triggers, expression) = rest.split_once('\n')?;
+        let mut head = head.splitn(3, ' ');
+        let name = head.next()?;
+        Some(Self {
+            category: Category::ALL.into_iter().find(|category| category.name() == name)?,
+            confidence: head.next()?.parse().ok()?,
+            channels: head.next()?,
+            triggers: triggers.trim_end(),
+            expression,
+            compiled: OnceLock::new(),
+        })
+    }
+
+    fn applies_to(&self, channel: Channel) -> bool {
+        self.channels == "all" || self.channels.contains(channel.name())
+    }
+
+    fn regex(&self) -> Option<&Regex> {
+        let compile = || {
+            let mut builder = RegexBuilder::new(self.expression);
+            builder
+                .unicode(false)
+                .case_insensitive(true)
+                .ignore_whitespace(true)
+                .multi_line(true)
+                .build()
+                .ok()
+        };
+        self.compiled.get_or_init(compile).as_ref()
+    }
+
+    fn search(&self, text: &str, window: Range<usize>, findings: &mut Vec<Finding>) {
+        let (Some(regex), Some(haystack)) = (self.regex(), text.as_bytes().get(..window.end)) else { return };
+        let mut at = window.start;
+        while let Some(found) = regex.find_at(haystack, at).filter(|found| !found.is_empty()) {
+            findings.push(Finding {
+                category: self.category,
+                range: found.range(),
+                confidence: self.confidence,
+            });
+            at = found.end();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_parses_and_compiles() {
+        assert_eq!(RULES.rules.len(), blocks().count());
+        assert!(RULES.triggers.is_some());
+        for rule in &RULES.rules {
+            assert!(rule.regex().is_some(), "{}", rule.expression);
+            let is_channel = |name| Channel::ALL.iter().any(|channel| channel.name() == name);
+            assert!(rule.channels == "all" || rule.channels.split(' ').all(is_channel), "{}", rule.channels);
+        }
+    }
+}
