@@ -4,3 +4,5 @@
 //! Ranges are byte offsets into the text that was given, on character boundaries.
 
 pub mod injection;
+
+pub mod pii;
