@@ -1,0 +1,157 @@
+//! The features of one anchor: whose data it names, and the concepts around it.
+
+use super::lexicon::{Role, Token};
+
+/// The positions of the tokens that a request could be about.
+pub fn anchors(tokens: &[Token]) -> impl Iterator<Item = usize> {
+    let is_anchor = |role| matches!(role, Role::Noun | Role::PersonalNoun | Role::Topic | Role::AboutMe);
+    tokens.iter().enumerate().filter(move |(_, token)| is_anchor(token.role)).map(|(at, _)| at)
+}
+
+/// Calls `emit` with each feature of the anchor at `at`. The work is bounded, whatever the text.
+pub fn extract(tokens: &[Token], at: usize, mut emit: impl FnMut(u32)) {
+    let Some(window) = Window::around(tokens, at) else { return };
+    let anchor = window.anchor.concept;
+    let claim = window.claim() as u8;
+    // A topic is its own group; nouns are grouped by how plainly they are the speaker's personal data.
+    let group = if window.anchor.role == Role::Topic { anchor } else { u8::MAX - claim };
+    let mut feature = |family: Family, a, b, c| emit(u32::from_le_bytes([family as u8, a, b, c]));
+
+    feature(Family::Bias, 0, 0, 0);
+    feature(Family::Group, group, 0, 0);
+    feature(Family::Anchor, anchor, claim, 0);
+    let neighbours =
+        [window.before.iter().rev().find(outside_phrase), window.after.iter().find(outside_phrase)];
+    for (side, neighbour) in (0..).zip(neighbours) {
+        let concept = neighbour.map_or(u8::MAX, |token| token.concept);
+        feature(Family::Neighbour, side, concept, 0);
+        feature(Family::Neighbour, side, concept, group);
+    }
+    if let Some(first) = window.before.first() {
+        feature(Family::Opening, first.concept, 0, 0);
+    }
+
+    let mut seen = Seen::default();
+    for concept in seen.new_in(window.sentence) {
+        feature(Family::Concept, concept, 0, 0);
+        feature(Family::ConceptOfGroup, concept, group, 0);
+        feature(Family::ConceptOfAnchor, concept, anchor, 0);
+    }
+    for concept in seen.new_in(window.wider) {
+        feature(Family::Elsewhere, concept, 0, 0);
+        feature(Family::Elsewhere, concept, group, 0);
+    }
+    for concept in Seen::default().new_in(window.within(NEAR)) {
+        feature(Family::Near, concept, 0, 0);
+        feature(Family::Near, concept, group, 0);
+    }
+    let mut rest = window.sentence;
+    while let Some((first, later)) = rest.split_first() {
+        for second in later.iter().take(PAIR_SPAN).filter(|second| first.concept != 0 && second.concept != 0)
+        {
+            feature(Family::Pair, first.concept, second.concept, 0);
+        }
+        rest = later;
+    }
+}
+
+/// How many tokens on each side of an anchor are read.
+const REACH: usize = 14;
+const NEAR: usize = 4;
+/// How far apart two concepts may be and still form a pair, such as "stop" and "sell".
+const PAIR_SPAN: usize = 3;
+/// How far "about me" may be from its noun: "data that you have collected about me".
+const ABOUT_ME_SPAN: usize = 6;
+
+#[derive(Clone, Copy)]
+enum Family {
+    Bias,
+    Group,
+    Anchor,
+    Neighbour,
+    Opening,
+    Concept,
+    ConceptOfGroup,
+    ConceptOfAnchor,
+    Elsewhere,
+    Near,
+    Pair,
+}
+
+/// How plainly a noun is the speaker's personal data.
+#[derive(Clone, Copy)]
+enum Claim {
+    Anyones,
+    Personal,
+    Mine,
+    MyPersonal,
+    AboutMe,
+}
+
+struct Window<'a> {
+    anchor: Token,
+    /// The anchor's sentence, as far as it is in reach, and its parts on each side of the anchor.
+    sentence: &'a [Token],
+    before: &'a [Token],
+    after: &'a [Token],
+    /// Everything in reach, other sentences included.
+    wider: &'a [Token],
+}
+
+impl<'a> Window<'a> {
+    fn around(tokens: &'a [Token], at: usize) -> Option<Self> {
+        let is_end = |token: &Token| token.role == Role::End;
+        let (start, end) = (at.saturating_sub(REACH), tokens.len().min(at + 1 + REACH));
+        let before = tokens.get(start..at)?.rsplit(is_end).next()?;
+        let after = tokens.get(at + 1..end)?.split(is_end).next()?;
+        let sentence = tokens.get(at - before.len()..=at + after.len())?;
+        Some(Self { anchor: *tokens.get(at)?, sentence, before, after, wider: tokens.get(start..end)? })
+    }
+
+    fn within(&self, distance: usize) -> &'a [Token] {
+        let at = self.before.len();
+        self.sentence
+            .get(at.saturating_sub(distance)..=at + distance.min(self.after.len()))
+            .unwrap_or_default()
+    }
+
+    fn claim(&self) -> Claim {
+        if self.within(ABOUT_ME_SPAN).iter().any(|token| token.role == Role::AboutMe) {
+            return Claim::AboutMe;
+        }
+        // Romance and Slavic languages put the adjective, and at times the owner, after the noun.
+        let in_phrase = |token: &&Token| !outside_phrase(token);
+        let has = |role| {
+            let before = self.before.iter().rev().take_while(in_phrase);
+            before.chain(self.after.iter().take_while(in_phrase)).any(|token| token.role == role)
+        };
+        match (has(Role::My), self.anchor.role == Role::PersonalNoun || has(Role::Personal)) {
+            (true, true) => Claim::MyPersonal,
+            (true, false) => Claim::Mine,
+            (false, true) => Claim::Personal,
+            (false, false) => Claim::Anyones,
+        }
+    }
+}
+
+fn outside_phrase(token: &&Token) -> bool {
+    !matches!(token.role, Role::My | Role::Personal | Role::Modifier)
+}
+
+/// The concepts met so far, so that repeating a word adds no weight.
+struct Seen([bool; 256]);
+
+impl Default for Seen {
+    fn default() -> Self {
+        Self([false; 256])
+    }
+}
+
+impl Seen {
+    fn new_in(&mut self, tokens: &[Token]) -> impl Iterator<Item = u8> {
+        tokens.iter().map(|token| token.concept).filter(|&concept| {
+            concept != 0
+                && self.0.get_mut(usize::from(concept)).is_some_and(|seen| !std::mem::replace(seen, true))
+        })
+    }
+}
