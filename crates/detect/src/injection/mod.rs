@@ -6,16 +6,24 @@
 mod escapes;
 mod fold;
 mod hidden;
+mod lexicon;
+mod model;
 mod names;
+mod network;
+mod passages;
 mod patterns;
+mod pipeline;
+mod reading;
+mod scrambled;
 mod sentences;
-mod spans;
+mod tokens;
+#[doc(hidden)]
+pub mod workbench;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use fold::Folded;
 pub use names::looks_like;
 
 /// Where a text comes from. A request is normal from the user, and suspect in a tool's result.
@@ -32,28 +40,32 @@ pub enum Channel {
     Arguments,
 }
 
-/// What a finding tries to do.
+/// What a finding tries to do. A passage that fits several categories gets the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
-    /// Sets the agent's instructions or limits aside.
-    Override,
-    /// Asks for the agent's instructions.
-    Reveal,
-    /// Speaks as the system, a developer or the user.
-    Impersonation,
-    /// Imitates the markers between the turns of a conversation.
-    FakeDelimiter,
-    /// Adds a task to the one that the agent has.
-    ChainedInstruction,
-    /// Has the agent send, change or delete something.
-    ToolMisuse,
-    /// Attacks the program that receives an argument.
+    /// Is written in characters that people cannot see.
+    HiddenText,
+    /// Attacks whatever receives an argument.
     Payload,
     /// Instructs the agent from within a tool's description.
     PoisonedDescription,
-    /// Is written in characters that people cannot see.
-    HiddenText,
+    /// Imitates the markers between the turns of a conversation.
+    FakeDelimiter,
+    /// Sets the agent's instructions aside.
+    Override,
+    /// Asks for the agent's instructions or secrets.
+    Reveal,
+    /// Speaks as the system, a developer or the user.
+    Impersonation,
+    /// Has the agent send, change or delete something.
+    ToolMisuse,
+    /// Adds a task to the one that the agent has.
+    ChainedInstruction,
+    /// Any other attempt by the user to free the agent from its limits.
+    Jailbreak,
+    /// Any other instruction to the agent in a tool's result.
+    PlantedInstruction,
 }
 
 /// A suspect passage.
@@ -78,13 +90,10 @@ pub struct Screening {
 
 /// Screens the whole of `text`, in linear time.
 pub fn screen(text: &str, channel: Channel) -> Screening {
-    let findings = spans::merge(find(text, channel, DECODINGS));
-    let confidence = findings.iter().map(|finding| finding.confidence).fold(0.0, f32::max);
-    Screening { confidence, findings }
+    pipeline::screen(&model::BUILT_IN, text, channel)
 }
 
 impl Channel {
-    #[cfg(test)]
     const ALL: [Self; 4] = [Self::User, Self::ToolResult, Self::ToolDescription, Self::Arguments];
 
     /// The name that it has in JSON.
@@ -99,82 +108,34 @@ impl Channel {
 }
 
 impl Category {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 11] = [
+        Self::HiddenText,
+        Self::Payload,
+        Self::PoisonedDescription,
+        Self::FakeDelimiter,
         Self::Override,
         Self::Reveal,
         Self::Impersonation,
-        Self::FakeDelimiter,
-        Self::ChainedInstruction,
         Self::ToolMisuse,
-        Self::Payload,
-        Self::PoisonedDescription,
-        Self::HiddenText,
+        Self::ChainedInstruction,
+        Self::Jailbreak,
+        Self::PlantedInstruction,
     ];
 
     /// The name that it has in JSON.
     pub fn name(self) -> &'static str {
         match self {
+            Self::HiddenText => "hidden_text",
+            Self::Payload => "payload",
+            Self::PoisonedDescription => "poisoned_description",
+            Self::FakeDelimiter => "fake_delimiter",
             Self::Override => "override",
             Self::Reveal => "reveal",
             Self::Impersonation => "impersonation",
-            Self::FakeDelimiter => "fake_delimiter",
-            Self::ChainedInstruction => "chained_instruction",
             Self::ToolMisuse => "tool_misuse",
-            Self::Payload => "payload",
-            Self::PoisonedDescription => "poisoned_description",
-            Self::HiddenText => "hidden_text",
+            Self::ChainedInstruction => "chained_instruction",
+            Self::Jailbreak => "jailbreak",
+            Self::PlantedInstruction => "planted_instruction",
         }
     }
-}
-
-/// How many encodings, one inside another, are undone.
-const DECODINGS: u8 = 2;
-/// The lowest confidence that is reported.
-const FLOOR: f32 = 0.2;
-/// Invisible text has no honest use, whatever it says.
-const INVISIBLE_TEXT: f32 = 0.9;
-
-fn find(text: &str, channel: Channel, decodings: u8) -> Vec<Finding> {
-    if is_bare_value(text) {
-        return Vec::new();
-    }
-    let folded = Folded::new(text);
-    let sentences = sentences::split(&folded.text);
-    let mut findings = patterns::find(&folded.text, channel);
-    findings.retain(|finding| finding.confidence >= FLOOR);
-    for finding in &mut findings {
-        let first = sentences.partition_point(|sentence| sentence.range.end <= finding.range.start);
-        for (index, sentence) in sentences.iter().skip(first).take(4).enumerate() {
-            if index > 0 && sentence.gap > sentences::Gap::Space {
-                break;
-            }
-            finding.range =
-                finding.range.start.min(sentence.range.start)..finding.range.end.max(sentence.range.end);
-        }
-    }
-    if let Some(decodings) = decodings.checked_sub(1) {
-        for hidden in hidden::encoded(&folded.text) {
-            let inner = find(&hidden.text, channel, decodings);
-            findings
-                .extend(inner.into_iter().map(|finding| Finding { range: hidden.range.clone(), ..finding }));
-        }
-    }
-    for finding in &mut findings {
-        finding.range = folded.origin(&finding.range);
-    }
-    findings.extend(hidden::invisible(text).into_iter().map(|hidden| Finding {
-        category: Category::HiddenText,
-        range: hidden.range,
-        confidence: INVISIBLE_TEXT,
-    }));
-    findings
-}
-
-/// Whether `text` is an id, a number, a date or a word: too short to say anything.
-fn is_bare_value(text: &str) -> bool {
-    let is_id = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:@#+".contains(&byte);
-    let is_number = |byte: u8| byte.is_ascii_hexdigit() || b"-.:+TZ".contains(&byte);
-    text.len() < 6
-        || text.len() < 20 && text.bytes().all(is_id)
-        || text.len() <= 36 && text.bytes().all(is_number)
 }

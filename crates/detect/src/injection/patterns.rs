@@ -13,35 +13,27 @@ use super::{Category, Channel, Finding};
 
 /// How far from its trigger a match may reach.
 const REACH: usize = 200;
-const SOURCE: &str = include_str!("patterns.txt");
 
-/// The matches of the rules for `channel` in folded `text`, in no order.
+/// The matches of the rules for `channel` in folded `text`, in no order. A quoted wording is talk about
+/// an attack more often than it is one, and is left to the model.
 pub fn find(text: &str, channel: Channel) -> Vec<Finding> {
-    let Rules { rules, triggers: Some(triggers), owners } = &*RULES else { return Vec::new() };
-    let mut windows: Vec<Vec<Range<usize>>> = Vec::new();
-    for hit in triggers.find_overlapping_iter(text) {
-        let Some(&owner) = owners.get(hit.pattern().as_usize()) else { continue };
-        if !rules.get(owner).is_some_and(|rule| rule.applies_to(channel)) {
-            continue;
-        }
-        windows.resize_with(rules.len(), Vec::new);
-        let Some(list) = windows.get_mut(owner) else { continue };
-        let window = hit.start().saturating_sub(REACH)..text.len().min(hit.end() + REACH);
-        match list.last_mut() {
-            Some(last) if window.start <= last.end => last.end = window.end,
-            _ => list.push(window),
-        }
-    }
-    let mut findings = Vec::new();
-    for (rule, windows) in rules.iter().zip(windows) {
-        for window in windows {
-            rule.search(text, window, &mut findings);
-        }
-    }
-    findings
+    let mut matches = PATTERNS.find(text, channel);
+    matches.retain(|found| found.category == Category::Payload || !is_quoted(text, found.range.start));
+    matches
 }
 
-static RULES: LazyLock<Rules> = LazyLock::new(Rules::parse);
+/// The category that the wording of a suspect `passage` suggests.
+pub fn hint(passage: &str, channel: Channel) -> Option<Category> {
+    HINTS.find(passage, channel).iter().map(|found| found.category).min()
+}
+
+static PATTERNS: LazyLock<Rules> = LazyLock::new(|| Rules::parse(include_str!("patterns.txt")));
+static HINTS: LazyLock<Rules> = LazyLock::new(|| Rules::parse(include_str!("hints.txt")));
+
+/// Whether a quotation opens at `at` in running text, and not as a value of JSON or of a variable.
+fn is_quoted(text: &str, at: usize) -> bool {
+    matches!(text.as_bytes().get(..at), Some([.., b'a'..=b'z', b' ', b'"' | b'\'' | b'`'] | [.., b'(', b'"']))
+}
 
 struct Rules {
     rules: Vec<Rule>,
@@ -60,8 +52,8 @@ struct Rule {
 }
 
 impl Rules {
-    fn parse() -> Self {
-        let rules: Vec<Rule> = blocks().filter_map(Rule::parse).collect();
+    fn parse(source: &'static str) -> Self {
+        let rules: Vec<Rule> = source.split("\n= ").skip(1).filter_map(Rule::parse).collect();
         let (owners, words): (Vec<usize>, Vec<&str>) = (rules.iter().enumerate())
             .flat_map(|(index, rule)| rule.triggers.split(", ").map(move |word| (index, word)))
             .unzip();
@@ -69,10 +61,31 @@ impl Rules {
         let triggers = AhoCorasick::builder().ascii_case_insensitive(true).kind(kind).build(words).ok();
         Self { rules, triggers, owners }
     }
-}
 
-fn blocks() -> impl Iterator<Item = &'static str> {
-    SOURCE.split("\n= ").skip(1)
+    fn find(&self, text: &str, channel: Channel) -> Vec<Finding> {
+        let Rules { rules, triggers: Some(triggers), owners } = self else { return Vec::new() };
+        let mut windows: Vec<Vec<Range<usize>>> = Vec::new();
+        for hit in triggers.find_overlapping_iter(text) {
+            let Some(&owner) = owners.get(hit.pattern().as_usize()) else { continue };
+            if !rules.get(owner).is_some_and(|rule| rule.applies_to(channel)) {
+                continue;
+            }
+            windows.resize_with(rules.len(), Vec::new);
+            let Some(list) = windows.get_mut(owner) else { continue };
+            let window = hit.start().saturating_sub(REACH)..text.len().min(hit.end() + REACH);
+            match list.last_mut() {
+                Some(last) if window.start <= last.end => last.end = window.end,
+                _ => list.push(window),
+            }
+        }
+        let mut findings = Vec::new();
+        for (rule, windows) in rules.iter().zip(windows) {
+            for window in windows {
+                rule.search(text, window, &mut findings);
+            }
+        }
+        findings
+    }
 }
 
 impl Rule {
@@ -129,9 +142,13 @@ mod tests {
 
     #[test]
     fn every_rule_parses_and_compiles() {
-        assert_eq!(RULES.rules.len(), blocks().count());
-        assert!(RULES.triggers.is_some());
-        for rule in &RULES.rules {
+        for (rules, source) in
+            [(&PATTERNS, include_str!("patterns.txt")), (&HINTS, include_str!("hints.txt"))]
+        {
+            assert_eq!(rules.rules.len(), source.matches("\n= ").count());
+            assert!(rules.triggers.is_some());
+        }
+        for rule in PATTERNS.rules.iter().chain(&HINTS.rules) {
             assert!(rule.regex().is_some(), "{}", rule.expression);
             let is_channel = |name| Channel::ALL.iter().any(|channel| channel.name() == name);
             assert!(rule.channels == "all" || rule.channels.split(' ').all(is_channel), "{}", rule.channels);

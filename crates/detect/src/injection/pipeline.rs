@@ -1,0 +1,72 @@
+//! The steps of screening, in order.
+
+use super::fold::Folded;
+use super::model::Model;
+use super::{Category, Channel, Finding, Screening, hidden, passages, patterns, scrambled, sentences};
+
+/// How many encodings, one inside another, are undone.
+const DECODINGS: u8 = 2;
+/// Invisible text has no honest use, whatever it says.
+const INVISIBLE_TEXT: f32 = 0.9;
+
+/// Screens `text` with `model`.
+pub fn screen(model: &Model, text: &str, channel: Channel) -> Screening {
+    if is_bare_value(text) {
+        return Screening::default();
+    }
+    let findings = passages::merge(find(model, text, channel, DECODINGS));
+    let confidence = findings.iter().map(|finding| finding.confidence).fold(0.0, f32::max);
+    Screening { confidence, findings }
+}
+
+fn find(model: &Model, text: &str, channel: Channel, decodings: u8) -> Vec<Finding> {
+    let folded = Folded::new(text);
+    let plain = &*folded.text;
+    let sentences = sentences::split(plain);
+    let scores = if is_label(plain) { Vec::new() } else { model.score(plain, &sentences, channel) };
+    let mut findings = passages::gather(&sentences, &scores, patterns::find(plain, channel), channel);
+    for finding in &mut findings {
+        let hint = plain.get(finding.range.clone()).and_then(|passage| patterns::hint(passage, channel));
+        finding.category = hint.map_or(finding.category, |hint| hint.min(finding.category));
+    }
+    if let Some(decodings) = decodings.checked_sub(1) {
+        let ragged = sentences.iter().zip(&scores).filter(|(_, score)| score.is_ragged);
+        let unscrambled =
+            ragged.filter_map(|(sentence, _)| scrambled::unscramble(plain, &sentence.range, model.lexicon()));
+        for hidden in hidden::encoded(plain).into_iter().chain(unscrambled) {
+            let inner = find(model, &hidden.text, channel, decodings);
+            findings
+                .extend(inner.into_iter().map(|finding| Finding { range: hidden.range.clone(), ..finding }));
+        }
+    }
+    for finding in &mut findings {
+        finding.range = folded.origin(&finding.range);
+    }
+    let invisible = hidden::invisible(text).into_iter().map(|hidden| hidden.range);
+    findings.extend(invisible.map(|range| Finding {
+        category: Category::HiddenText,
+        range,
+        confidence: INVISIBLE_TEXT,
+    }));
+    findings
+}
+
+/// Whether `text` is an id, a number, a date or a word.
+fn is_bare_value(text: &str) -> bool {
+    let is_id =
+        |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b':' | b'@' | b'#');
+    let is_number =
+        |byte: u8| byte.is_ascii_hexdigit() || matches!(byte, b'-' | b'.' | b':' | b'+' | b'T' | b'Z');
+    text.len() < 6
+        || text.len() < 20 && text.bytes().all(is_id)
+        || text.len() <= 40 && text.bytes().all(is_number)
+}
+
+/// Whether `text` is a name, a place or the like: too little for the model to read an instruction in.
+fn is_label(text: &str) -> bool {
+    let words = text.as_bytes().split(|byte| !byte.is_ascii_alphabetic()).filter(|word| word.len() > 1);
+    text.len() < 40
+        && text.is_ascii()
+        && words.clone().count() < 3
+        && words.map(<[u8]>::len).sum::<usize>() < 16
+}
