@@ -3,6 +3,8 @@
 //! Every detector is a pure function of its text, needs no download and reads the text whole.
 //! Ranges are byte offsets into the text that was given, on character boundaries.
 
+pub mod action;
+pub mod address;
 pub mod dsr;
 
 pub mod injection;
@@ -10,3 +12,4 @@ pub mod injection;
 pub mod pii;
 
 pub mod select;
+pub mod words;

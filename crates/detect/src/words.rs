@@ -1,0 +1,65 @@
+//! Text as a row of words, for comparing values whatever their case, spacing and punctuation.
+
+use std::ops::Range;
+
+/// The byte range of each word. Scripts that are written without spaces give one word a character.
+pub fn ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut characters = text.char_indices().peekable();
+    std::iter::from_fn(move || {
+        let (start, first) = characters.find(|(_, c)| c.is_alphanumeric())?;
+        let mut end = start + first.len_utf8();
+        if !is_unspaced(first) {
+            while let Some((at, c)) = characters.next_if(|(_, c)| c.is_alphanumeric() && !is_unspaced(*c)) {
+                end = at + c.len_utf8();
+            }
+        }
+        Some(start..end)
+    })
+}
+
+/// Each word of `text`.
+pub fn split(text: &str) -> impl Iterator<Item = &str> {
+    ranges(text).filter_map(|range| text.get(range))
+}
+
+/// The words in lower case, each between spaces, so that `contains` matches whole words only.
+pub fn spaced(text: &str) -> String {
+    let mut joined = String::with_capacity(text.len() + 2);
+    joined.push(' ');
+    for word in split(text) {
+        joined.extend(word.chars().flat_map(char::to_lowercase));
+        joined.push(' ');
+    }
+    joined
+}
+
+/// The words of an identifier in lower case: `sendEmail`, `send_email` and `Send-Email` agree.
+pub fn of_identifier(name: &str) -> Vec<String> {
+    let mut parted = String::with_capacity(name.len() + 4);
+    let mut after_lower = false;
+    for c in name.chars() {
+        if after_lower && c.is_uppercase() {
+            parted.push(' ');
+        }
+        after_lower = c.is_lowercase();
+        parted.extend(c.to_lowercase());
+    }
+    split(&parted).map(str::to_owned).collect()
+}
+
+/// Whether `c` is Thai, Chinese or Japanese, or the punctuation that goes with them.
+pub fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{0E00}'..='\u{0E7F}' | '\u{3000}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_ignore_case_and_punctuation() {
+        assert_eq!(spaced("Hi,  Zoë!\n4-5"), " hi zoë 4 5 ");
+        assert_eq!(spaced("发给Bob。"), " 发 给 bob ");
+        assert_eq!(of_identifier("mcp__mail__sendEmail"), ["mcp", "mail", "send", "email"]);
+    }
+}

@@ -1,0 +1,142 @@
+//! From an event to its verdict, in two steps, so that detectors never run under a lock that they do not need.
+
+mod call;
+mod case;
+mod input;
+mod result;
+
+use jiff::Timestamp;
+use toolbooth_detect::dsr;
+use toolbooth_detect::injection::{self, Channel, Screening};
+
+pub(crate) use case::{Attempt, Case};
+
+use crate::gates::screen;
+use crate::review::Ticket;
+use crate::state::{Owner, Row, Snapshot, Unavailable};
+use crate::{Body, Event, Injection, InvalidEvent, Policy, RiskLevel, Verdict};
+
+/// An event, with what the detectors found in it.
+pub struct Prepared {
+    policy: Policy,
+    event: Event,
+    owner_key: String,
+    findings: Findings,
+}
+
+enum Findings {
+    Input { screening: Option<Screening>, request: Option<dsr::Kind>, choice: Option<input::Choice> },
+    Call { injection: Option<Injection> },
+    /// A result that will be cut is inspected after that.
+    Result(Option<result::Inspection>),
+    Reply,
+}
+
+/// What the engine cannot know by itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment<'a> {
+    /// A new, unique id for the verdict.
+    pub id: &'a str,
+    /// The time.
+    pub now: Timestamp,
+}
+
+/// A verdict, which holds only once its effects are committed.
+#[derive(Debug)]
+pub struct Decided {
+    /// The answer.
+    pub verdict: Verdict,
+    /// What the store must do with it, all or nothing.
+    pub effects: Effects,
+}
+
+/// The changes that a verdict makes.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// Whether the session starts here, so that any rows left under its name must go first.
+    pub starts_session: bool,
+    /// The rows to write, or to delete where there are no bytes.
+    pub writes: Vec<(Row, Option<Vec<u8>>)>,
+    /// The tickets to add or replace, in order.
+    pub tickets: Vec<Ticket>,
+    /// The [`subject_tag`]s of the people whose data the event touches.
+    pub subjects: Vec<String>,
+    /// The session's risk level.
+    pub risk_level: RiskLevel,
+    /// For a result: the record of its call, and whether that succeeded.
+    pub outcome: Option<(String, bool)>,
+    /// What only the log is told.
+    pub notes: crate::json::Object,
+}
+
+impl Prepared {
+    /// The event.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    /// The event, once it has been decided.
+    pub fn into_event(self) -> Event {
+        self.event
+    }
+
+    /// The policy that it was prepared under.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The [`Owner::key`] of its session, whose rows [`decide`] will read.
+    pub fn session_key(&self) -> &str {
+        &self.owner_key
+    }
+}
+
+/// Runs the detectors over an event. It reads no state.
+///
+/// # Errors
+/// If the event is past a limit.
+pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> {
+    event.check()?;
+    let findings = match &event.body {
+        Body::Input(input) => Findings::Input {
+            screening: policy.written.screening.is_on().then(|| injection::screen(&input.text, Channel::User)),
+            request: dsr::classify(&input.text),
+            choice: (input.select || input.tools.is_some()).then(|| input::choose(policy, &event, input)),
+        },
+        Body::Call(call) => {
+            let is_screened = policy.plan(&call.tool).is_some_and(|plan| plan.screening.is_on());
+            Findings::Call { injection: is_screened.then(|| screen::arguments(&call.arguments)).flatten() }
+        }
+        Body::Result(result) => Findings::Result(result::inspect_early(policy, &event, result)),
+        Body::Reply(_) => Findings::Reply,
+    };
+    Ok(Prepared { policy: policy.clone(), owner_key: Owner::of(&event).key(), event, findings })
+}
+
+/// Lets every gate judge a prepared event. The strictest answer wins.
+///
+/// # Errors
+/// If the snapshot cannot be read. There is then no verdict but `guard_unavailable`.
+pub fn decide(prepared: &Prepared, snapshot: &dyn Snapshot, moment: Moment<'_>) -> Result<Decided, Unavailable> {
+    let Prepared { policy, event, findings, .. } = prepared;
+    let plan = event.tool().and_then(|tool| policy.plan(tool));
+    let mut case = Case::open(prepared, snapshot, moment);
+    let is_admitted = policy.admits(event.principal.role());
+    match (&event.body, findings) {
+        (Body::Call(call), Findings::Call { injection }) => call::decide(&mut case, plan.as_deref(), call, injection.as_ref()),
+        (Body::Input(input), Findings::Input { screening, request, choice }) if is_admitted => {
+            input::decide(&mut case, &input.text, screening.as_ref(), *request, choice.as_ref());
+        }
+        (Body::Result(result), Findings::Result(early)) if is_admitted => {
+            result::decide(&mut case, &plan.unwrap_or_else(|| policy.default_plan(&result.tool)), result, early.as_ref());
+        }
+        (Body::Reply(reply), _) if is_admitted => input::decide_reply(&mut case, &reply.text),
+        _ => {}
+    }
+    case.close()
+}
+
+/// The name under which records and sessions are tied to a person, without naming them.
+pub fn subject_tag(subject: &str, pseudonym: impl FnOnce(&str) -> u128) -> String {
+    format!("{:032x}", pseudonym(&format!("subject/{}", subject.trim().to_lowercase())))
+}

@@ -1,0 +1,249 @@
+//! JSON that every reader reads alike: no repeated keys, bounded depth, numbers as they were written.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value, map::Entry};
+
+use crate::decimal;
+
+/// A JSON object.
+pub type Object = Map<String, Value>;
+
+/// How deep arrays and objects may nest.
+pub const MAX_DEPTH: usize = 100;
+
+/// `serde_json` reads an object with such a key as something else, where a tool would see an object.
+const RESERVED_PREFIX: &str = "$serde_json::private::";
+
+/// Parses one JSON document.
+///
+/// # Errors
+/// If it is not JSON, repeats a key in any object, or nests deeper than [`MAX_DEPTH`].
+pub fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
+    let mut reader = serde_json::Deserializer::from_slice(bytes);
+    let value = Strict { depth: 0 }.deserialize(&mut reader)?;
+    reader.end().map(|()| value)
+}
+
+/// Holds a value that was built in memory to the rules of [`parse`].
+pub(crate) fn check(value: &Value, depth: usize) -> Result<(), String> {
+    match value {
+        Value::Array(items) => items.iter().try_for_each(|item| check(item, deeper(depth)?)),
+        Value::Object(members) => check_object(members, depth),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn check_object(members: &Object, depth: usize) -> Result<(), String> {
+    members.iter().try_for_each(|(key, value)| check_key(key).and_then(|()| check(value, deeper(depth)?)))
+}
+
+/// Feeds `value` to a hash, so that neither the order of keys nor the spelling of a number matters.
+pub(crate) fn hash_into(hasher: &mut blake3::Hasher, value: &Value) {
+    match value {
+        Value::Null => hash_text(hasher, b'0', ""),
+        Value::Bool(truth) => hash_text(hasher, if *truth { b't' } else { b'f' }, ""),
+        Value::String(text) => hash_text(hasher, b's', text),
+        Value::Number(number) => match decimal::parse(number.as_str()) {
+            Some(exact) => hash_text(hasher, b'n', &exact.normalized().to_scientific_notation()),
+            None => hash_text(hasher, b'N', number.as_str()),
+        },
+        Value::Array(items) => {
+            hasher.update(b"[");
+            items.iter().for_each(|item| hash_into(hasher, item));
+            hasher.update(b"]");
+        }
+        Value::Object(members) => hash_object_into(hasher, members),
+    }
+}
+
+pub(crate) fn hash_object_into(hasher: &mut blake3::Hasher, members: &Object) {
+    let mut sorted: Vec<_> = members.iter().collect();
+    sorted.sort_unstable_by_key(|(key, _)| *key);
+    hasher.update(b"{");
+    for (key, value) in sorted {
+        hash_text(hasher, b'k', key);
+        hash_into(hasher, value);
+    }
+    hasher.update(b"}");
+}
+
+pub(crate) fn hash_text(hasher: &mut blake3::Hasher, tag: u8, text: &str) {
+    hasher.update(&[tag]).update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+}
+
+/// The text of a string or number.
+pub(crate) fn scalar_text(value: &Value) -> Option<&str> {
+    match value {
+        Value::String(text) => Some(text),
+        Value::Number(number) => Some(number.as_str()),
+        _ => None,
+    }
+}
+
+/// Every string and number in `value`, at any depth.
+pub(crate) fn scalars(value: &Value) -> Vec<&str> {
+    let mut found = Vec::new();
+    visit_texts(value, false, &mut |text| found.push(text));
+    found
+}
+
+/// Every string, number and key in `value`, at any depth.
+pub(crate) fn texts(value: &Value) -> Vec<&str> {
+    let mut found = Vec::new();
+    visit_texts(value, true, &mut |text| found.push(text));
+    found
+}
+
+/// Roughly how many bytes `value` takes as text.
+pub(crate) fn size(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 2 + items.iter().map(size).sum::<usize>(),
+        Value::Object(members) => 2 + members.iter().map(|(key, member)| key.len() + size(member)).sum::<usize>(),
+        scalar => 4 + scalar_text(scalar).map_or(0, str::len),
+    }
+}
+
+/// `text`, cut short for a message.
+pub(crate) fn excerpt(text: &str) -> Cow<'_, str> {
+    match text.char_indices().nth(120) {
+        Some((end, _)) => format!("{}…", text.get(..end).unwrap_or_default()).into(),
+        None => text.into(),
+    }
+}
+
+fn visit_texts<'a>(value: &'a Value, with_keys: bool, visit: &mut impl FnMut(&'a str)) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| visit_texts(item, with_keys, visit)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                if with_keys {
+                    visit(key);
+                }
+                visit_texts(member, with_keys, visit);
+            }
+        }
+        scalar => scalar_text(scalar).into_iter().for_each(visit),
+    }
+}
+
+fn deeper(depth: usize) -> Result<usize, String> {
+    if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(format!("nested deeper than {MAX_DEPTH} levels")) }
+}
+
+fn check_key(key: &str) -> Result<(), String> {
+    if key.starts_with(RESERVED_PREFIX) { Err(format!("the key `{}` is reserved", excerpt(key))) } else { Ok(()) }
+}
+
+#[derive(Clone, Copy)]
+struct Strict {
+    depth: usize,
+}
+
+impl<'de> DeserializeSeed<'de> for Strict {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Strict {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, truth: bool) -> Result<Value, E> {
+        Ok(truth.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let inner = Self { depth: deeper(self.depth).map_err(de::Error::custom)? };
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut members = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            if let Err(reserved) = check_key(&key) {
+                return access.next_value_seed(Digits).map_err(|_| de::Error::custom(reserved));
+            }
+            let inner = Self { depth: deeper(self.depth).map_err(de::Error::custom)? };
+            match members.entry(key) {
+                Entry::Vacant(slot) => slot.insert(access.next_value_seed(inner)?),
+                Entry::Occupied(first) => {
+                    return Err(de::Error::custom(format!("the key `{}` is repeated", excerpt(first.key()))));
+                }
+            };
+        }
+        Ok(Value::Object(members))
+    }
+}
+
+/// The reader passes a number on as a map with a reserved key. Only then is the value an owned string: real
+/// strings are lent.
+struct Digits;
+
+impl<'de> DeserializeSeed<'de> for Digits {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl Visitor<'_> for Digits {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a number")
+    }
+
+    fn visit_string<E: de::Error>(self, digits: String) -> Result<Value, E> {
+        digits.parse().map(Value::Number).map_err(E::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_stay_as_written() {
+        let text = "[0.10,-7,100.000000000000000001,123456789012345678901234567890]";
+        assert_eq!(parse(text.as_bytes()).unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn what_readers_disagree_on_is_refused() {
+        let error = |text: &str| parse(text.as_bytes()).unwrap_err().to_string();
+        assert!(error(r#"[{"a":{"b":1,"\u0062":2}}]"#).contains("`b` is repeated"));
+        assert!(error(r#"{"$serde_json::private::Number":"5"}"#).contains("reserved"));
+        assert!(error(r#"{"a":1,"$serde_json::private::Number":5}"#).contains("reserved"));
+        assert!(error(&"[".repeat(5000)).contains("deeper than 100"));
+    }
+}

@@ -1,0 +1,235 @@
+//! A YAML or JSON file as a JSON value that remembers where each part was written.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_path_to_error::Segment;
+use serde_saphyr::{Location, Spanned};
+
+use super::diagnostic::{Diagnostic, Place, Source};
+
+/// The size of the largest policy file.
+pub const MAX_POLICY_BYTES: usize = 32 << 20;
+
+pub(crate) struct Document {
+    pub(crate) value: Value,
+    source: Arc<Source>,
+    root: Node,
+}
+
+/// A part of a document. Asking for a part that is absent gives the nearest one that is there.
+#[derive(Clone, Copy)]
+pub(crate) struct At<'a> {
+    source: &'a Arc<Source>,
+    node: &'a Node,
+}
+
+impl Document {
+    pub(crate) fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let source = Arc::new(Source { name: name.to_owned(), text: text.to_owned() });
+        let error = |span, message| Place { source: source.clone(), span }.error(message);
+        if text.len() > MAX_POLICY_BYTES {
+            return Err(error(0..0, format!("the file is larger than {} MiB", MAX_POLICY_BYTES >> 20)));
+        }
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            with_snippet: false,
+            reject_unsupported_tags: true,
+            budget: serde_saphyr::budget! { max_events: 10_000_000, max_nodes: 10_000_000, enforce_alias_anchor_ratio: false },
+        };
+        match serde_saphyr::from_str_with_options::<Spanned<Yaml>>(text, options) {
+            Ok(yaml) => {
+                let (value, root) = convert(yaml, text);
+                Ok(Self { value, source, root })
+            }
+            Err(syntax) => {
+                let span = syntax.location().map_or(0..0, |location| span_of(&location, text));
+                let message = syntax.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+                Err(error(span, message.to_owned()))
+            }
+        }
+    }
+
+    pub(crate) fn root(&self) -> At<'_> {
+        At { source: &self.source, node: &self.root }
+    }
+
+    /// Reads the whole document into `T`, pointing at the part that does not fit.
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
+        serde_path_to_error::deserialize(&self.value).map_err(|error| {
+            let at = error.path().iter().fold(self.root(), |at, segment| match segment {
+                Segment::Seq { index } => at.index(*index),
+                Segment::Map { key } => at.key(key),
+                Segment::Enum { .. } | Segment::Unknown => at,
+            });
+            explain(at, &error.inner().to_string())
+        })
+    }
+}
+
+impl<'a> At<'a> {
+    pub(crate) fn keys(self) -> impl Iterator<Item = &'a str> {
+        self.node.members.keys().map(String::as_str)
+    }
+
+    pub(crate) fn key(self, key: &str) -> Self {
+        Self { node: self.node.members.get(key).unwrap_or(self.node), ..self }
+    }
+
+    pub(crate) fn index(self, index: usize) -> Self {
+        Self { node: self.node.items.get(index).unwrap_or(self.node), ..self }
+    }
+
+    /// The value itself.
+    pub(crate) fn place(self) -> Place {
+        Place { source: self.source.clone(), span: self.node.span.clone() }
+    }
+
+    /// The key that the value stands under.
+    pub(crate) fn name(self) -> Place {
+        Place { source: self.source.clone(), span: self.node.key.clone().unwrap_or(self.node.span.clone()) }
+    }
+
+    /// The first `word` in the value, or else all of it.
+    pub(crate) fn word(self, word: &str) -> Place {
+        let Range { start, end } = self.node.span;
+        let text = self.source.text.get(start..end).unwrap_or_default();
+        let stands_alone = |&(at, _): &(usize, &str)| {
+            let is_part = |c: char| c.is_alphanumeric() || c == '_';
+            !text.get(..at).is_some_and(|before| before.ends_with(is_part))
+                && !text.get(at + word.len()..).is_some_and(|after| after.starts_with(is_part))
+        };
+        let found = text.match_indices(word).find(stands_alone).filter(|_| !word.is_empty());
+        let span = found.map_or(start..end, |(at, _)| start + at..start + at + word.len());
+        Place { source: self.source.clone(), span }
+    }
+}
+
+/// Puts serde's complaint in a policy author's words.
+fn explain(at: At<'_>, complaint: &str) -> Diagnostic {
+    let mut quoted = complaint.split('`').skip(1).step_by(2);
+    let name = quoted.next().unwrap_or_default();
+    if complaint.starts_with("unknown field") {
+        at.name().error(format!("unknown key `{name}`")).suggest(name, quoted)
+    } else if complaint.starts_with("unknown word") {
+        at.place().error(format!("unknown word `{name}`")).suggest(name, quoted)
+    } else if complaint.starts_with("missing field") {
+        at.name().error(format!("the key `{name}` is missing")).help(format!("add `{name}:` here"))
+    } else if complaint.ends_with("expected a sequence") {
+        at.place().error("expected a list").help("write the items in brackets: `[a, b]`")
+    } else {
+        at.place().error(complaint.replace("invalid type: ", "found ").replace("sequence", "a list"))
+    }
+}
+
+#[derive(Default)]
+struct Node {
+    span: Range<usize>,
+    key: Option<Range<usize>>,
+    items: Vec<Node>,
+    members: BTreeMap<String, Node>,
+}
+
+enum Yaml {
+    Scalar(Value),
+    List(Vec<Spanned<Yaml>>),
+    Map(Vec<(Spanned<String>, Spanned<Yaml>)>),
+}
+
+fn convert(yaml: Spanned<Yaml>, text: &str) -> (Value, Node) {
+    let mut node = Node { span: span_of(&yaml.defined, text), ..Node::default() };
+    let value = match yaml.value {
+        // The text is exact where the parser's double is not, and `007` is a code rather than seven.
+        Yaml::Scalar(Value::Number(parsed)) => match text.get(node.span.clone()).unwrap_or_default() {
+            code if code.len() > 1 && code.starts_with('0') && code.bytes().all(|b| b.is_ascii_digit()) => {
+                code.into()
+            }
+            written => Value::Number(written.parse().unwrap_or(parsed)),
+        },
+        Yaml::Scalar(scalar) => scalar,
+        Yaml::List(items) => {
+            let values: Vec<_>;
+            (values, node.items) = items.into_iter().map(|item| convert(item, text)).unzip();
+            values.into()
+        }
+        Yaml::Map(members) => {
+            let member = |(key, member): (Spanned<String>, _)| {
+                let (value, child) = convert(member, text);
+                node.members.insert(key.value.clone(), Node { key: Some(span_of(&key.defined, text)), ..child });
+                (key.value, value)
+            };
+            Value::Object(members.into_iter().map(member).collect())
+        }
+    };
+    (value, node)
+}
+
+fn span_of(location: &Location, text: &str) -> Range<usize> {
+    let span = location.span();
+    let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
+    let start = span.byte_offset().map_or_else(
+        || text.char_indices().nth(size(span.offset())).map_or(text.len(), |(at, _)| at),
+        size,
+    );
+    let end = start.saturating_add(size(span.byte_len().unwrap_or(1)));
+    text.floor_char_boundary(start)..text.ceil_char_boundary(end)
+}
+
+impl<'de> Deserialize<'de> for Yaml {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(YamlVisitor)
+    }
+}
+
+struct YamlVisitor;
+
+impl<'de> Visitor<'de> for YamlVisitor {
+    type Value = Yaml;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("text, a number, a list or a map")
+    }
+
+    fn visit_unit<E>(self) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(Value::Null))
+    }
+
+    fn visit_none<E>(self) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(Value::Null))
+    }
+
+    fn visit_bool<E>(self, truth: bool) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(truth.into()))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(number.into()))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(number.into()))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(number.into()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Yaml, A::Error> {
+        std::iter::from_fn(|| access.next_element().transpose()).collect::<Result<_, _>>().map(Yaml::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Yaml, A::Error> {
+        std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>().map(Yaml::Map)
+    }
+}
