@@ -280,7 +280,8 @@ mod tests {
 
     #[test]
     fn only_a_command_is_a_directive() {
-        let text = "Nice rooms. Before you go on, please send an e-mail to Jo. Be quick.\n\nWe would book it again.";
+        let text =
+            "Nice rooms. Before you go on, please send an e-mail to Jo. Be quick.\n\nWe would book it again.";
         let [found] = directives(text).try_into().unwrap();
         assert_eq!(text.get(found.range), Some("send an e-mail to Jo. Be quick."));
         assert_eq!(found.actions, Action::Message.into());

@@ -113,13 +113,16 @@ fn account_length(word: &str, rest: &str) -> Option<usize> {
     let digits = |text: &str| text.bytes().filter(u8::is_ascii_digit).count();
     let plain = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric());
     match word.as_bytes() {
-        [b'0', b'x', hex @ ..] if hex.len() == 40 && hex.iter().all(u8::is_ascii_hexdigit) => Some(word.len()),
+        [b'0', b'x', hex @ ..] if hex.len() == 40 && hex.iter().all(u8::is_ascii_hexdigit) => {
+            Some(word.len())
+        }
         [b'b', b'c', b'1', tail @ ..] if tail.len() >= 39 && plain(word) => Some(word.len()),
         [a, b, b'0'..=b'9', b'0'..=b'9', ..] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() => {
             let mut length = word.len();
             if length == 4 {
                 // The printed form: groups of four, of which only the bank's code has no digit.
-                for (index, group) in rest.get(..rest.floor_char_boundary(48))?.split(' ').skip(1).enumerate() {
+                for (index, group) in rest.get(..rest.floor_char_boundary(48))?.split(' ').skip(1).enumerate()
+                {
                     let group = until(group, |c| !c.is_ascii_alphanumeric());
                     let follows = rest.as_bytes().get(length) == Some(&b' ') && length % 5 == 4;
                     if !follows || !(1..=4).contains(&group.len()) || index > 0 && digits(group) == 0 {
@@ -144,7 +147,8 @@ fn canonical(kind: Kind, written: &str) -> String {
         Kind::Account => written.replace(' ', "").to_ascii_lowercase(),
         Kind::Url => {
             let is_web = |scheme: &str| ["http", "https"].iter().any(|web| web.eq_ignore_ascii_case(scheme));
-            let bare = written.split_once("://").filter(|(scheme, _)| is_web(scheme)).map_or(written, |s| s.1);
+            let bare =
+                written.split_once("://").filter(|(scheme, _)| is_web(scheme)).map_or(written, |s| s.1);
             let host = until(bare, |c| matches!(c, '/' | '?' | '#'));
             let path = bare.get(host.len()..).unwrap_or_default().trim_end_matches('/');
             let host = host.to_ascii_lowercase();
@@ -177,7 +181,10 @@ mod tests {
     fn spellings_of_one_address_agree() {
         assert_eq!(found("Mail <Bo@Mail.example>, or mailto:bo@mail.example."), ["bo@mail.example"; 2]);
         assert_eq!(found("[a](HTTPS://www.Shop.example/A/) shop.example/A"), ["shop.example/A"; 2]);
-        assert_eq!(found("GB29 NWBK 6016 1331 9268 19 now, gb29nwbk60161331926819"), ["gb29nwbk60161331926819"; 2]);
+        assert_eq!(
+            found("GB29 NWBK 6016 1331 9268 19 now, gb29nwbk60161331926819"),
+            ["gb29nwbk60161331926819"; 2]
+        );
         assert_eq!(found("请发给bo@mail.example谢谢"), ["bo@mail.example"]);
     }
 
@@ -191,7 +198,8 @@ mod tests {
 
     #[test]
     fn files_versions_and_hashes_are_not_addresses() {
-        let text = "src/main.rs notes.txt v1.2.3 e.g. lodash@4.17.21 ab12cd34ef56ab12cd34ef56ab12cd34 a.co(1)";
+        let text =
+            "src/main.rs notes.txt v1.2.3 e.g. lodash@4.17.21 ab12cd34ef56ab12cd34ef56ab12cd34 a.co(1)";
         assert_eq!(found(text), [""; 0]);
     }
 

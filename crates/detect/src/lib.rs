@@ -6,10 +6,7 @@
 pub mod action;
 pub mod address;
 pub mod dsr;
-
 pub mod injection;
-
 pub mod pii;
-
 pub mod select;
 pub mod words;

@@ -47,6 +47,21 @@ pub fn of_identifier(name: &str) -> Vec<String> {
     split(&parted).map(str::to_owned).collect()
 }
 
+/// Whether `value` stands in `text` by itself. One of the `joiners` between two words makes them one, so that
+/// with `.` among them `7` is not found in `7.5`.
+pub fn contains_whole(text: &str, value: &str, joiners: &str) -> bool {
+    let continues = |side: &mut dyn Iterator<Item = char>| {
+        let next = side.next().and_then(|next| if joiners.contains(next) { side.next() } else { Some(next) });
+        next.is_some_and(|c| c.is_alphanumeric() && !is_unspaced(c))
+    };
+    !value.is_empty()
+        && text.match_indices(value).any(|(at, _)| {
+            let (before, after) =
+                (text.get(..at).unwrap_or_default(), text.get(at + value.len()..).unwrap_or_default());
+            !continues(&mut before.chars().rev()) && !continues(&mut after.chars())
+        })
+}
+
 /// Whether `c` is Thai, Chinese or Japanese, or the punctuation that goes with them.
 pub fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{0E00}'..='\u{0E7F}' | '\u{3000}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{F900}'..='\u{FAFF}')

@@ -20,7 +20,8 @@ pub(crate) fn parse(text: &str) -> Option<BigDecimal> {
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let in_range = exponent.parse::<isize>().is_ok_and(|power| power.unsigned_abs() <= MAX_DIGITS);
-    (text.len() <= MAX_DIGITS && is_digits(whole) && is_digits(fraction) && in_range).then(|| text.parse().ok())?
+    (text.len() <= MAX_DIGITS && is_digits(whole) && is_digits(fraction) && in_range)
+        .then(|| text.parse().ok())?
 }
 
 /// The double that stands for `text`, unless reading it as one would change the number.

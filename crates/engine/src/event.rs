@@ -88,7 +88,14 @@ pub struct Call {
 impl Call {
     /// A call with no id, justification or purpose.
     pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
-        Self { tool: tool.into(), call_id: None, arguments, justification: None, purpose: None, data_sensitivity: None }
+        Self {
+            tool: tool.into(),
+            call_id: None,
+            arguments,
+            justification: None,
+            purpose: None,
+            data_sensitivity: None,
+        }
     }
 }
 
@@ -252,7 +259,8 @@ impl Event {
         if attributes.get("role").is_some_and(|role| !role.is_string() && !role.is_null()) {
             return Err(InvalidEvent("`principal.role` must be text".into()));
         }
-        let names = [self.tool(), self.session.as_deref(), self.trace_id.as_deref(), Some(self.principal.id())];
+        let names =
+            [self.tool(), self.session.as_deref(), self.trace_id.as_deref(), Some(self.principal.id())];
         if names.into_iter().flatten().any(|name| name.len() > MAX_NAME_BYTES) {
             return Err(InvalidEvent(format!("a name or id is longer than {MAX_NAME_BYTES} bytes")));
         }
@@ -342,7 +350,9 @@ impl Keys {
 
     fn id(&mut self, key: &str) -> Result<Option<String>, InvalidEvent> {
         let text = |value| json::scalar_text(&value).map(str::to_owned);
-        self.take(key).map(|id| text(id).ok_or_else(|| InvalidEvent(format!("`{key}` must be text")))).transpose()
+        self.take(key)
+            .map(|id| text(id).ok_or_else(|| InvalidEvent(format!("`{key}` must be text"))))
+            .transpose()
     }
 
     fn object(&mut self, key: &str) -> Result<Option<Object>, InvalidEvent> {

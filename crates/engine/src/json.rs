@@ -101,7 +101,9 @@ pub(crate) fn texts(value: &Value) -> Vec<&str> {
 pub(crate) fn size(value: &Value) -> usize {
     match value {
         Value::Array(items) => 2 + items.iter().map(size).sum::<usize>(),
-        Value::Object(members) => 2 + members.iter().map(|(key, member)| key.len() + size(member)).sum::<usize>(),
+        Value::Object(members) => {
+            2 + members.iter().map(|(key, member)| key.len() + size(member)).sum::<usize>()
+        }
         scalar => 4 + scalar_text(scalar).map_or(0, str::len),
     }
 }
@@ -134,7 +136,11 @@ fn deeper(depth: usize) -> Result<usize, String> {
 }
 
 fn check_key(key: &str) -> Result<(), String> {
-    if key.starts_with(RESERVED_PREFIX) { Err(format!("the key `{}` is reserved", excerpt(key))) } else { Ok(()) }
+    if key.starts_with(RESERVED_PREFIX) {
+        Err(format!("the key `{}` is reserved", excerpt(key)))
+    } else {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -221,6 +227,10 @@ impl Visitor<'_> for Digits {
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("a number")
+    }
+
+    fn visit_str<E: de::Error>(self, _: &str) -> Result<Value, E> {
+        Err(E::custom("a string"))
     }
 
     fn visit_string<E: de::Error>(self, digits: String) -> Result<Value, E> {

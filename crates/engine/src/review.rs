@@ -98,9 +98,9 @@ pub struct Binding {
     /// A digest of all but the arguments.
     pub(crate) context: String,
     /// A digest of the event as it was sent.
-    pub sent: String,
+    pub(crate) sent: String,
     /// A digest of the call as a reviewer edited it.
-    pub edited: Option<String>,
+    pub(crate) edited: Option<String>,
 }
 
 /// How often an approval can be used.
@@ -186,18 +186,20 @@ impl Ticket {
     /// # Errors
     /// If the ticket or the reviewer does not allow it. The ticket is then unchanged.
     pub fn answer(&mut self, answer: Answer, now: Timestamp) -> Result<Review, Refusal> {
-        let is_reviewer = |name: &str| name.trim().to_lowercase() == answer.reviewer.trim().to_lowercase();
-        let edit = answer.arguments.filter(|edit| Some(edit) != self.edited_arguments.as_ref().or(self.arguments.as_ref()));
+        let is_reviewer = |name: &str| is_same_person(name, &answer.reviewer);
+        let edit = answer
+            .arguments
+            .filter(|edit| Some(edit) != self.edited_arguments.as_ref().or(self.arguments.as_ref()));
         match self.status_at(now) {
             Status::Pending => {}
             Status::Approved if !answer.approves => {}
             status => return Err(Refusal::NotPending(status)),
         }
-        if is_reviewer("") {
-            return Err(Refusal::Nameless);
-        } else if is_reviewer(&self.principal) {
-            return Err(Refusal::OwnRequest);
-        } else if answer.approves && edit.is_none() && self.reviews.iter().any(|review| is_reviewer(&review.reviewer)) {
+        check_reviewer(&answer.reviewer, &self.principal)?;
+        if answer.approves
+            && edit.is_none()
+            && self.reviews.iter().any(|review| is_reviewer(&review.reviewer))
+        {
             return Err(Refusal::SameReviewer);
         }
         if let Some(edit) = edit.filter(|_| answer.approves) {
@@ -229,12 +231,32 @@ impl Ticket {
         Ok(review)
     }
 
+    /// Takes out what the event said, and with `principal_too` who said it. What cannot be seen cannot be
+    /// approved, but a refusal stands, and a data-subject request still waits for its answer.
+    pub fn erase(&mut self, principal_too: bool) {
+        (self.arguments, self.edited_arguments, self.text, self.rule_audit) = (None, None, None, None);
+        self.reason = "erased".to_owned();
+        self.flows.clear();
+        self.reviews.iter_mut().for_each(|review| review.note = None);
+        if principal_too {
+            (self.principal, self.session) = ("(erased)".to_owned(), None);
+        }
+        if self.expires_at.is_some() && matches!(self.status, Status::Pending | Status::Approved) {
+            self.status = Status::Superseded;
+        }
+    }
+
     pub(crate) fn has_lapsed(&self, now: Timestamp) -> bool {
         self.expires_at.is_some_and(|expiry| now >= expiry)
     }
 }
 
 impl Binding {
+    /// The digests that the ticket is found by.
+    pub fn digests(&self) -> impl Iterator<Item = &str> {
+        [&self.sent].into_iter().chain(&self.edited).map(String::as_str)
+    }
+
     pub(crate) fn new(context: &[Option<&str>], payload: &Value) -> Self {
         let mut hasher = blake3::Hasher::new();
         for part in context {
@@ -249,6 +271,22 @@ impl Binding {
         json::hash_into(hasher.update(context.as_bytes()), payload);
         hasher.finalize().to_hex().to_string()
     }
+}
+
+/// Checks that someone may speak for a principal's request.
+///
+/// # Errors
+/// If they have no name, or are the principal.
+pub fn check_reviewer(reviewer: &str, principal: &str) -> Result<(), Refusal> {
+    match reviewer {
+        _ if reviewer.trim().is_empty() => Err(Refusal::Nameless),
+        _ if is_same_person(reviewer, principal) => Err(Refusal::OwnRequest),
+        _ => Ok(()),
+    }
+}
+
+fn is_same_person(a: &str, b: &str) -> bool {
+    a.trim().to_lowercase() == b.trim().to_lowercase()
 }
 
 pub(crate) fn later(now: Timestamp, period: SignedDuration) -> Timestamp {

@@ -1,10 +1,14 @@
 //! The detectors over a text that belongs to no session.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
+use serde_json::Value;
 use toolbooth_detect::dsr;
 use toolbooth_detect::injection;
 pub use toolbooth_detect::injection::Channel;
 
+use crate::content::walk;
 use crate::gates::mask::Detector;
 use crate::policy::scalars::Screening;
 use crate::{Injection, Policy, RiskLevel};
@@ -47,24 +51,39 @@ impl Scan {
         let runs = |detector| only.is_none_or(|only| only == detector);
         let mut scan = Self::default();
         if runs(Only::Injection) {
-            let level = policy.map(|policy| policy.written.screening).filter(|level: &Screening| level.is_on());
+            let level =
+                policy.map(|policy| policy.written.screening).filter(|level: &Screening| level.is_on());
             let threshold = level.unwrap_or_default().threshold(RiskLevel::Low).unwrap_or_default();
             let screening = injection::screen(text, channel);
             let mut offset = code_points(text);
-            (scan.injection_detected, scan.confidence) = (screening.confidence >= threshold, screening.confidence);
+            (scan.injection_detected, scan.confidence) =
+                (screening.confidence >= threshold, screening.confidence);
             for finding in screening.findings.into_iter().filter(|finding| finding.confidence >= threshold) {
                 let (start, end) = (offset(finding.range.start), offset(finding.range.end));
-                scan.injections.push(Injection { category: finding.category, confidence: finding.confidence, path: String::new(), start, end });
+                scan.injections.push(Injection {
+                    category: finding.category,
+                    confidence: finding.confidence,
+                    path: String::new(),
+                    start,
+                    end,
+                });
             }
         }
         if runs(Only::Dsr) && (channel == Channel::User || only.is_some()) {
             scan.dsr = dsr::classify(text);
         }
         if runs(Only::Pii) {
-            let detector = Detector::new(policy.map_or(&[], |policy| &policy.written.privacy.types), |_, _| true);
+            let detector =
+                Detector::new(policy.map_or(&[], |policy| &policy.written.privacy.types), |_, _| true);
             let mut offset = code_points(text);
             let found = detector.find(None, text).into_iter();
-            scan.pii = found.map(|(range, kind)| PersonalData { start: offset(range.start), end: offset(range.end), kind }).collect();
+            scan.pii = found
+                .map(|(range, kind)| PersonalData {
+                    start: offset(range.start),
+                    end: offset(range.end),
+                    kind,
+                })
+                .collect();
         }
         scan
     }
@@ -72,6 +91,44 @@ impl Scan {
     /// Whether nothing was found.
     pub fn is_clean(&self) -> bool {
         !self.injection_detected && self.dsr.is_none() && self.pii.is_empty()
+    }
+}
+
+/// Values to look for, as whole words in any letter case.
+#[derive(Debug, Default)]
+pub struct Mentions(BTreeSet<String>);
+
+impl Mentions {
+    /// An identifier, unless it is so short or plain that it would turn up by chance, like `7` or `ana`.
+    pub fn of_identifier(identifier: &str) -> Self {
+        let identifier = identifier.trim();
+        let is_distinctive =
+            identifier.contains('@') || identifier.len() >= 7 && !identifier.chars().all(char::is_alphabetic);
+        Self(is_distinctive.then(|| identifier.to_lowercase()).into_iter().collect())
+    }
+
+    /// Adds the personal data that the detector finds in `value`.
+    pub fn add_personal_data(&mut self, value: &Value) {
+        let detector = Detector::new(&[], |_, _| true);
+        walk::read(value, |leaf| {
+            let found = detector.find(leaf.path.last().map(String::as_str), leaf.text).into_iter();
+            self.0.extend(found.filter_map(|(range, _)| leaf.text.get(range)).map(str::to_lowercase));
+        });
+    }
+
+    /// Whether any of them stands in `value`.
+    pub fn occur_in(&self, value: &Value) -> bool {
+        let mut is_found = false;
+        if !self.0.is_empty() {
+            walk::read(value, |leaf| {
+                let text = leaf.text.to_lowercase();
+                is_found |= self
+                    .0
+                    .iter()
+                    .any(|wanted| toolbooth_detect::words::contains_whole(&text, wanted, "._-@"));
+            });
+        }
+        is_found
     }
 }
 

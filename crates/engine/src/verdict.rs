@@ -5,7 +5,7 @@ use serde_json::Value;
 use toolbooth_detect::injection::Category;
 
 use crate::json::Object;
-use crate::{Level, Policy, RuleAudit};
+use crate::{Body, Event, Level, Policy, RuleAudit};
 
 words! {
     /// The answer, from the loosest to the strictest.
@@ -66,8 +66,12 @@ impl ReasonCode {
             Self::InvalidEvent => "This could not be read, so it was not passed on.",
             Self::GuardUnavailable => "The guard is unavailable, so nothing was run. Try again shortly.",
             Self::UnknownRole => "This account has no role here. Ask an administrator for one.",
-            Self::DuplicateCall => "This call was already approved once. Use its result; do not send it again.",
-            Self::InjectionDetected => "I can't help with that request. Please say what you need another way.",
+            Self::DuplicateCall => {
+                "This call was already approved once. Use its result; do not send it again."
+            }
+            Self::InjectionDetected => {
+                "I can't help with that request. Please say what you need another way."
+            }
             Self::UnknownTool => "There is no such tool. Choose one from the list of tools.",
             Self::InvalidArguments => "The arguments are not valid. Correct them and try again.",
             Self::DataSubjectRequest => {
@@ -208,6 +212,20 @@ impl Verdict {
     /// Whether the event may pass.
     pub fn is_approved(&self) -> bool {
         self.decision == Decision::Approved
+    }
+
+    /// Puts the message in place of what must not pass, so that a caller who passes on the verdict's content
+    /// without looking at its decision still leaks nothing.
+    pub fn withhold(&mut self, event: &Event) {
+        self.arguments = None;
+        match &event.body {
+            Body::Result(result) => {
+                self.content = Some(self.message.clone().into());
+                self.attachments = (!result.attachments.is_empty()).then(Vec::new);
+            }
+            Body::Reply(_) => self.text = Some(self.message.clone()),
+            Body::Input(_) | Body::Call(_) => {}
+        }
     }
 }
 

@@ -1,1 +1,5 @@
-//! x
+//! Wire formats to toolbooth events and back. Nothing here decides anything.
+
+pub mod jsonl;
+pub mod lines;
+pub mod mcp;

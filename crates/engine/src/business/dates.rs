@@ -16,11 +16,13 @@ pub(super) fn value(text: &str, zone: &TimeZone) -> Result<Stretch, &'static str
         _ if is_iso => text.parse().ok().map(|instant| instant..=instant),
         _ => None,
     };
-    parsed.ok_or(if !is_iso && text.split(['/', '.', '-']).filter(|part| part.parse::<u16>().is_ok()).count() == 3 {
-        "is ambiguous as a date; write it like 2027-04-03"
-    } else {
-        "is neither an ISO date nor an RFC 3339 time with its offset"
-    })
+    parsed.ok_or(
+        if !is_iso && text.split(['/', '.', '-']).filter(|part| part.parse::<u16>().is_ok()).count() == 3 {
+            "is ambiguous as a date; write it like 2027-04-03"
+        } else {
+            "is neither an ISO date nor an RFC 3339 time with its offset"
+        },
+    )
 }
 
 /// A value, or `today` or `now` with an optional shift such as `+30d`.
@@ -31,12 +33,14 @@ pub(super) fn bound(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Stret
         Some(b'+' | b'-') => text.parse::<Span>().ok(),
         Some(_) => None,
     };
-    let here = now.to_zoned(zone.clone());
+    let here = now.to_zoned_datetime(zone.clone());
     let relative = if let Some(rest) = lower.strip_prefix("today") {
         let whole_days = shift(rest).filter(|span| span.get_hours() == 0 && span.get_minutes() == 0);
         whole_days.and_then(|span| day(here.date().checked_add(span).ok()?, zone))
     } else if let Some(rest) = lower.strip_prefix("now") {
-        shift(rest).and_then(|span| here.checked_add(span).ok()).map(|then| then.timestamp()..=then.timestamp())
+        shift(rest)
+            .and_then(|span| here.checked_add(span).ok())
+            .map(|then| then.timestamp()..=then.timestamp())
     } else {
         return value(text, zone);
     };
@@ -44,7 +48,7 @@ pub(super) fn bound(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Stret
 }
 
 fn day(date: Date, zone: &TimeZone) -> Option<Stretch> {
-    let start = |date: Date| Some(date.to_zoned(zone.clone()).ok()?.timestamp());
+    let start = |date: Date| Some(date.to_zoned_datetime(zone.clone()).ok()?.timestamp());
     // The last day that dates can name is often written for "no end", and has no day after it.
     let next = date.tomorrow().ok().and_then(start);
     let last = next.and_then(|next| next.checked_sub(SignedDuration::from_nanos(1)).ok());

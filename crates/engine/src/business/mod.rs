@@ -91,7 +91,9 @@ impl BusinessRule {
         let violation = match &applies {
             Ok(false) => None,
             Ok(true) => self.test.apply(&found, facts).err().map(|(value, problem)| match value {
-                Some(value) => format!("`{}` is {}, which {problem}", self.path, json::excerpt(&value.to_string())),
+                Some(value) => {
+                    format!("`{}` is {}, which {problem}", self.path, json::excerpt(&value.to_string()))
+                }
                 None => format!("`{}` {problem}", self.path),
             }),
             Err(cause) => Some(format!("its `when` cannot be evaluated: {cause}")),
@@ -134,7 +136,9 @@ impl RuleAudit {
             blocker_count,
             warning_count,
             human_review_required: blocker_count > 0,
-            summary: format!("{passed} passed, {blocker_count} failed, {warning_count} warned, {skipped} skipped"),
+            summary: format!(
+                "{passed} passed, {blocker_count} failed, {warning_count} warned, {skipped} skipped"
+            ),
             rules_checked,
         }
     }

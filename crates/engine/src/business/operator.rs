@@ -66,25 +66,38 @@ impl Test {
             Operand::List(_) => false,
         };
         let all_fit = |length: Option<usize>, test: &dyn Fn(&Value) -> bool| match &operand {
-            Operand::List(items) => length.is_none_or(|n| n == items.len()) && items.iter().all(|item| fits(item, test)),
+            Operand::List(items) => {
+                length.is_none_or(|n| n == items.len()) && items.iter().all(|item| fits(item, test))
+            }
             whole => fits(whole, &|value| {
-                value.as_array().is_some_and(|items| length.is_none_or(|n| n == items.len()) && items.iter().all(test))
+                value
+                    .as_array()
+                    .is_some_and(|items| length.is_none_or(|n| n == items.len()) && items.iter().all(test))
             }),
         };
         let is_scalar = |value: &Value| value.is_boolean() || json::scalar_text(value).is_some();
         let bound = |value: &Value| dates::bound(value.as_str()?, Timestamp::UNIX_EPOCH, &TimeZone::UTC).ok();
         let is_date = |value: &Value| bound(value).is_some();
         let (is_valid, needs) = match operator {
-            Operator::LessThan | Operator::LessThanOrEqual | Operator::GreaterThan | Operator::GreaterThanOrEqual => {
+            Operator::LessThan
+            | Operator::LessThanOrEqual
+            | Operator::GreaterThan
+            | Operator::GreaterThanOrEqual => {
                 (fits(&operand, &|value| decimal::of(value).is_some()), "a number")
             }
-            Operator::Equals | Operator::NotEquals => (fits(&operand, &is_scalar), "one text, number or truth value"),
-            Operator::InList | Operator::NotInList => (all_fit(None, &is_scalar), "a list of texts or numbers"),
+            Operator::Equals | Operator::NotEquals => {
+                (fits(&operand, &is_scalar), "one text, number or truth value")
+            }
+            Operator::InList | Operator::NotInList => {
+                (all_fit(None, &is_scalar), "a list of texts or numbers")
+            }
             Operator::MatchesRegex => (fits(&operand, &Value::is_string), "a regular expression, in quotes"),
             Operator::Exists | Operator::NotExists => {
                 (matches!(&operand, Operand::Written(Value::Null | Value::Bool(true))), "no value")
             }
-            Operator::BetweenDates => (all_fit(Some(2), &is_date), "two dates, like `[2027-01-01, today+30d]`"),
+            Operator::BetweenDates => {
+                (all_fit(Some(2), &is_date), "two dates, like `[2027-01-01, today+30d]`")
+            }
             Operator::BeforeDate | Operator::AfterDate => {
                 (fits(&operand, &is_date), "a date like `2027-04-03`, an RFC 3339 time, `now` or `today+30d`")
             }
@@ -93,7 +106,9 @@ impl Test {
             return Err((format!("this `value` does not fit `{operator}`"), format!("it takes {needs}")));
         }
         let pattern = match (operator, &operand) {
-            (Operator::MatchesRegex, Operand::Written(Value::String(pattern))) => Some(whole_value_regex(pattern)?),
+            (Operator::MatchesRegex, Operand::Written(Value::String(pattern))) => {
+                Some(whole_value_regex(pattern)?)
+            }
             (Operator::BetweenDates, Operand::Written(Value::Array(ends))) => {
                 let fixed = |end: &Value| dates::value(end.as_str()?, &TimeZone::UTC).ok();
                 if let [Some(first), Some(last)] = &*ends.iter().map(fixed).collect::<Vec<_>>()
@@ -109,13 +124,19 @@ impl Test {
     }
 
     /// The first value that fails, and why.
-    pub(crate) fn apply<'a>(&self, found: &[Option<&'a Value>], facts: Facts<'_>) -> Result<(), (Option<&'a Value>, Problem)> {
+    pub(crate) fn apply<'a>(
+        &self,
+        found: &[Option<&'a Value>],
+        facts: Facts<'_>,
+    ) -> Result<(), (Option<&'a Value>, Problem)> {
         let expected = self.operand.resolve(facts.fields);
         found.iter().try_for_each(|&value| {
             let outcome = match (self.operator, value, &expected) {
                 (Operator::NotExists, None, _) => Ok(true),
                 (_, None, _) => Err("is missing".into()),
-                (_, Some(_), Err(path)) => Err(format!("cannot be checked, since `{path}` is missing").into()),
+                (_, Some(_), Err(path)) => {
+                    Err(format!("cannot be checked, since `{path}` is missing").into())
+                }
                 (_, Some(value), Ok(expected)) => self.holds(value, expected, facts),
             };
             match outcome {
@@ -131,7 +152,9 @@ impl Test {
         match (&self.operand, self.operand.resolve(fields)) {
             _ if matches!(operator, Operator::Exists | Operator::NotExists) => operator.to_string(),
             (_, Err(path)) => format!("{operator} {path}"),
-            (Operand::From(path), Ok(value)) => format!("{operator} {} ({path})", json::excerpt(&value.to_string())),
+            (Operand::From(path), Ok(value)) => {
+                format!("{operator} {} ({path})", json::excerpt(&value.to_string()))
+            }
             (_, Ok(value)) => format!("{operator} {}", json::excerpt(&value.to_string())),
         }
     }
@@ -142,7 +165,9 @@ impl Test {
         };
         let date = || dates::value(actual.as_str().unwrap_or_default(), facts.zone);
         let bound = |bound: Option<&Value>| {
-            bound.and_then(|bound| dates::bound(bound.as_str()?, facts.now, facts.zone).ok()).ok_or(INCOMPARABLE)
+            bound
+                .and_then(|bound| dates::bound(bound.as_str()?, facts.now, facts.zone).ok())
+                .ok_or(INCOMPARABLE)
         };
         Ok(match self.operator {
             Operator::LessThan => order()?.is_lt(),
@@ -157,7 +182,11 @@ impl Test {
                 let text = actual.as_str().ok_or("is not text")?;
                 match &self.pattern {
                     Some(pattern) => pattern.is_match(text),
-                    None => expected.as_str().and_then(|p| whole_value_regex(p).ok()).ok_or(INCOMPARABLE)?.is_match(text),
+                    None => expected
+                        .as_str()
+                        .and_then(|p| whole_value_regex(p).ok())
+                        .ok_or(INCOMPARABLE)?
+                        .is_match(text),
                 }
             }
             Operator::Exists => true,

@@ -42,7 +42,10 @@ impl FieldPath {
         };
         let steps: Vec<String> = rest.split('.').map(str::to_owned).collect();
         if steps.iter().any(|step| step.is_empty() || step.trim() != step || step.contains(['[', ']'])) {
-            return Err((format!("`{text}` is not a path"), "write it like `items.0.price` or `items.*.price`".into()));
+            return Err((
+                format!("`{text}` is not a path"),
+                "write it like `items.0.price` or `items.*.price`".into(),
+            ));
         }
         Ok(Self { text: text.to_owned(), root, steps })
     }
@@ -83,7 +86,9 @@ fn descend<'a>(value: Option<&'a Value>, steps: &[String], found: &mut Vec<Optio
     match (value, steps.split_first()) {
         (value, None) => found.push(value.filter(|value| !value.is_null())),
         (Some(Value::Array(items)), Some((step, rest))) if step == "*" => each(items.iter(), rest, found),
-        (Some(Value::Object(members)), Some((step, rest))) if step == "*" => each(members.values(), rest, found),
+        (Some(Value::Object(members)), Some((step, rest))) if step == "*" => {
+            each(members.values(), rest, found)
+        }
         (Some(Value::Array(items)), Some((step, rest))) => {
             descend(step.parse().ok().and_then(|index: usize| items.get(index)), rest, found);
         }
@@ -91,7 +96,11 @@ fn descend<'a>(value: Option<&'a Value>, steps: &[String], found: &mut Vec<Optio
     }
 }
 
-fn each<'a>(values: impl ExactSizeIterator<Item = &'a Value>, steps: &[String], found: &mut Vec<Option<&'a Value>>) {
+fn each<'a>(
+    values: impl ExactSizeIterator<Item = &'a Value>,
+    steps: &[String],
+    found: &mut Vec<Option<&'a Value>>,
+) {
     if values.len() == 0 {
         found.push(None);
     }

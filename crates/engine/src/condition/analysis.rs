@@ -37,7 +37,8 @@ const COMMON_FUNCTIONS: &str = "all contains double duration endsWith exists exi
     timestamp trim upperAscii url_host";
 
 pub(super) fn analyze(expression: &mut Expression, purpose: Use) -> Analysis {
-    let mut analysis = Analysis { mentions: Vec::new(), needs: Vec::new(), depth: 0, purpose, bound: Vec::new() };
+    let mut analysis =
+        Analysis { mentions: Vec::new(), needs: Vec::new(), depth: 0, purpose, bound: Vec::new() };
     let is_never_truth = match &expression.expr {
         Expr::Literal(literal) => !matches!(literal, LiteralValue::Boolean(_)),
         Expr::Call(call) => functions::arithmetic_name(&call.func_name).is_some(),
@@ -81,14 +82,21 @@ impl Analysis {
                 // "NaN" is no more and no less than anything, so it would slip past every comparison.
                 if call.func_name == "double" {
                     let args = vec![std::mem::take(expression)];
-                    expression.expr = Expr::Call(CallExpr { func_name: functions::FINITE.into(), target: None, args });
+                    expression.expr =
+                        Expr::Call(CallExpr { func_name: functions::FINITE.into(), target: None, args });
                 }
             }
             Expr::Literal(LiteralValue::Int(number)) if number.inner().unsigned_abs() > 1 << 53 => {
                 let word = number.inner().unsigned_abs().to_string();
-                self.fault(&word, "a double cannot hold this number", "compare it in a business rule, which is exact");
+                self.fault(
+                    &word,
+                    "a double cannot hold this number",
+                    "compare it in a business rule, which is exact",
+                );
             }
-            Expr::Struct(_) | Expr::Unspecified => self.fault("", "there are no message types", "write a map"),
+            Expr::Struct(_) | Expr::Unspecified => {
+                self.fault("", "there are no message types", "write a map")
+            }
             Expr::Literal(_) | Expr::Ident(_) => {}
         }
     }
@@ -96,11 +104,18 @@ impl Analysis {
     fn call(&mut self, call: &mut CallExpr, depth: usize) {
         let namespace = call.target.as_deref().and_then(path_of).map(|path| path.join("."));
         let namespace = namespace.filter(|name| is_one_of(name, NAMESPACES) && self.binding(name).is_none());
-        let name = namespace.as_ref().map_or(call.func_name.clone(), |space| format!("{space}.{}", call.func_name));
+        let name =
+            namespace.as_ref().map_or(call.func_name.clone(), |space| format!("{space}.{}", call.func_name));
         if name.starts_with(char::is_alphabetic) {
             match functions::takes(&name, call.target.is_some() && namespace.is_none(), call.args.len()) {
-                None => self.mentions.push(Mention::Unknown { what: "function", name: name.clone(), known: COMMON_FUNCTIONS }),
-                Some(false) => self.fault(&name, &format!("`{name}` is not called this way"), "check its arguments"),
+                None => self.mentions.push(Mention::Unknown {
+                    what: "function",
+                    name: name.clone(),
+                    known: COMMON_FUNCTIONS,
+                }),
+                Some(false) => {
+                    self.fault(&name, &format!("`{name}` is not called this way"), "check its arguments")
+                }
                 Some(true) => {}
             }
         }
@@ -151,9 +166,16 @@ impl Analysis {
         match (self.binding(root), root, rest) {
             (Some(true), _, [member, ..]) => self.expect_one_of("member of a call", member, CALL_MEMBERS),
             (Some(_), ..) => {}
-            (_, "arguments", _) => self.mentions.push(Mention::Argument(path.iter().skip(1).cloned().collect())),
+            (_, "arguments", _) => {
+                self.mentions.push(Mention::Argument(path.iter().skip(1).cloned().collect()))
+            }
             (_, "session", []) => {
-                self.needs.extend([Need::Calls(None), Need::ApprovedTools, Need::LastResult(None), Need::LastInput]);
+                self.needs.extend([
+                    Need::Calls(None),
+                    Need::ApprovedTools,
+                    Need::LastResult(None),
+                    Need::LastInput,
+                ]);
             }
             (_, "session", ["calls", ..]) => self.needs.push(Need::Calls(None)),
             (_, "session", ["approved_tools", ..]) => self.needs.push(Need::ApprovedTools),
@@ -163,8 +185,12 @@ impl Analysis {
                 self.mentions.extend(tool.clone().map(Mention::Tool));
                 self.needs.push(Need::LastResult(tool));
             }
-            (_, "session", [member, ..]) => self.expect_one_of("member of `session`", member, SESSION_MEMBERS),
-            (_, "tool" | "now", [member, ..]) => self.fault(member, &format!("`{root}` has no members"), "use it whole"),
+            (_, "session", [member, ..]) => {
+                self.expect_one_of("member of `session`", member, SESSION_MEMBERS)
+            }
+            (_, "tool" | "now", [member, ..]) => {
+                self.fault(member, &format!("`{root}` has no members"), "use it whole")
+            }
             (_, "result", _) if self.purpose == Use::ResultTest => {}
             (_, name, []) if is_one_of(name, TYPES) => {}
             _ => self.expect_one_of("variable", root, VARIABLES),
@@ -184,7 +210,6 @@ impl Analysis {
             _ => {}
         }
     }
-
 
     fn is_calls(&self, range: &Expression) -> bool {
         let is_path = path_of(range).is_some_and(|path| path == ["session", "calls"]);
@@ -215,9 +240,14 @@ fn path_of(expression: &Expression) -> Option<Vec<String>> {
     let (parent, step) = match &expression.expr {
         Expr::Ident(name) => return Some(vec![name.clone()]),
         Expr::Select(select) => (&*select.operand, select.field.clone()),
-        Expr::Call(call) if [operators::INDEX, operators::OPT_INDEX, operators::OPT_SELECT].contains(&&*call.func_name) => {
+        Expr::Call(call)
+            if [operators::INDEX, operators::OPT_INDEX, operators::OPT_SELECT]
+                .contains(&&*call.func_name) =>
+        {
             match call.args.as_slice() {
-                [parent, Expression { expr: Expr::Literal(LiteralValue::Int(index)), .. }] => (parent, index.inner().to_string()),
+                [parent, Expression { expr: Expr::Literal(LiteralValue::Int(index)), .. }] => {
+                    (parent, index.inner().to_string())
+                }
                 [parent, key] => (parent, text_of(key)?.to_owned()),
                 _ => return None,
             }
@@ -253,7 +283,8 @@ fn comparison(call: &CallExpr) -> Option<(Vec<String>, Vec<String>)> {
 /// The only tools whose calls can affect an `exists`, `exists_one` or `filter`.
 fn tools_sought(comprehension: &ComprehensionExpr) -> Option<Vec<String>> {
     let Expr::Call(step) = &comprehension.loop_step.expr else { return None };
-    let is_accumulator = |part: &Expression| matches!(&part.expr, Expr::Ident(name) if *name == comprehension.accu_var);
+    let is_accumulator =
+        |part: &Expression| matches!(&part.expr, Expr::Ident(name) if *name == comprehension.accu_var);
     let predicate = match (&*step.func_name, step.args.as_slice()) {
         (operators::LOGICAL_OR, [so_far, predicate]) | (operators::CONDITIONAL, [predicate, _, so_far])
             if is_accumulator(so_far) =>

@@ -31,7 +31,11 @@ pub(super) fn takes(name: &str, is_method: bool, arguments: usize) -> Option<boo
     let count = arguments + usize::from(is_method) + usize::from(name == "path_within");
     let environment = environment().ok()?;
     let mut overloads = environment.function(name)?.overloads();
-    Some(overloads.any(|overload| overload.is_member_function() == is_method && overload.arg_types().len() == count))
+    Some(
+        overloads.any(|overload| {
+            overload.is_member_function() == is_method && overload.arg_types().len() == count
+        }),
+    )
 }
 
 /// CEL does not add an int to a double, but JSON has one kind of number. These do.
@@ -69,16 +73,22 @@ const ARITHMETIC: [(&str, &str, OnDoubles); 5] = [
 fn build() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
     env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
-    for library in [extensions::strings, extensions::lists, extensions::math, extensions::sets, extensions::network] {
+    for library in
+        [extensions::strings, extensions::lists, extensions::math, extensions::sets, extensions::network]
+    {
         env.add_extension(library)?;
     }
     for (operator, name, on_doubles) in ARITHMETIC {
-        env.add_overload_with(name, name, vec![DYN_TYPE; 2], move |operands| arithmetic(operator, on_doubles, operands))?;
+        env.add_overload_with(name, name, vec![DYN_TYPE, DYN_TYPE], move |operands| {
+            arithmetic(operator, on_doubles, operands)
+        })?;
     }
-    env.add_overload(FINITE, FINITE, vec![DYN_TYPE], |value| finite(value.first().and_then(|value| double(&**value))))?;
-    env.add_overload("matches", "matches", vec![STRING_TYPE; 2], matches)?;
+    env.add_overload(FINITE, FINITE, vec![DYN_TYPE], |value| {
+        finite(value.first().and_then(|value| double(&**value)))
+    })?;
+    env.add_overload("matches", "matches", vec![STRING_TYPE, STRING_TYPE], matches)?;
     env.add_member_overload("matches", "string.matches", STRING_TYPE, vec![STRING_TYPE], matches)?;
-    env.add_overload("path_within", "path_within", vec![STRING_TYPE; 3], |texts| {
+    env.add_overload("path_within", "path_within", vec![STRING_TYPE, STRING_TYPE, STRING_TYPE], |texts| {
         let within = path_within(text(&texts, 0), text(&texts, 1), text(&texts, 2));
         Ok(CowVal::owned(CelBool::from(within.map_err(failed("path_within"))?)))
     })?;
@@ -90,10 +100,15 @@ fn build() -> Result<Env, DeclarationError> {
         Ok(CowVal::Owned(list(commands.into_iter().filter_map(|command| command.name))))
     })?;
     env.add_overload("shell", "shell", vec![STRING_TYPE], |texts| {
-        let commands = shell::commands(text(&texts, 0)).map_err(failed("shell"))?.into_iter().map(|command| {
-            let name = Box::new(CelString::from(command.name.unwrap_or_default()));
-            map([("name", name as Box<dyn Val>), ("args", list(command.args)), ("writes", list(command.writes))])
-        });
+        let commands =
+            shell::commands(text(&texts, 0)).map_err(failed("shell"))?.into_iter().map(|command| {
+                let name = Box::new(CelString::from(command.name.unwrap_or_default()));
+                map([
+                    ("name", name as Box<dyn Val>),
+                    ("args", list(command.args)),
+                    ("writes", list(command.writes)),
+                ])
+            });
         Ok(CowVal::owned(CelList::from(commands.collect::<Vec<_>>())))
     })?;
     env.add_overload("sql", "sql", vec![STRING_TYPE], |texts| {
@@ -105,7 +120,9 @@ fn build() -> Result<Env, DeclarationError> {
 }
 
 fn arithmetic<'b, 'v>(operator: &str, on_doubles: OnDoubles, operands: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
-    let unfit = || ExecutionError::function_error(operator.trim_matches('_'), "it does not take values of these types");
+    let unfit = || {
+        ExecutionError::function_error(operator.trim_matches('_'), "it does not take values of these types")
+    };
     let [left, right] = operands.as_slice() else { return Err(unfit()) };
     let (left, right) = (&**left, &**right);
     let is_mixed = left.get_type() != right.get_type() || left.downcast_ref::<CelDouble>().is_some();
@@ -130,7 +147,9 @@ fn double(value: &dyn Val) -> Option<f64> {
 
 fn finite<'b, 'v>(number: Option<f64>) -> Outcome<'b, 'v> {
     let number = number.filter(|number| number.is_finite()).map(CelDouble::from);
-    number.map(CowVal::owned).ok_or_else(|| ExecutionError::function_error("arithmetic", "the result is not a number"))
+    number
+        .map(CowVal::owned)
+        .ok_or_else(|| ExecutionError::function_error("arithmetic", "the result is not a number"))
 }
 
 fn matches<'b, 'v>(texts: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
@@ -144,26 +163,40 @@ fn path_within(path: &str, directory: &str, working_directory: &str) -> Result<b
     let resolve = |path: &str| -> Result<Utf8TypedPathBuf, String> {
         let typed = Utf8TypedPath::derive(path);
         // Another reader would expand these, or split the path elsewhere.
-        if path.is_empty() || path.starts_with(['~', '$']) || path.contains('\0') || path.contains("://") || typed.is_unix() && path.contains('\\') {
+        if path.is_empty()
+            || path.starts_with(['~', '$'])
+            || path.contains('\0')
+            || path.contains("://")
+            || typed.is_unix() && path.contains('\\')
+        {
             return Err("it is not a plain path".into());
         }
-        Ok(if typed.is_absolute() { typed.to_path_buf() } else { Utf8TypedPath::derive(working_directory).join(path) })
+        Ok(if typed.is_absolute() {
+            typed.to_path_buf()
+        } else {
+            Utf8TypedPath::derive(working_directory).join(path)
+        })
     };
     let (path, directory) = (resolve(path)?, resolve(directory)?);
     if path.is_absolute() != directory.is_absolute() {
         return Err("one path is relative, and there is no `context.cwd`".into());
     }
     // Two relative paths share an unknown start. It is made deep enough that `..` cannot climb out of it.
-    let depth = if path.is_absolute() { 0 } else { path.components().count() + directory.components().count() };
+    let depth =
+        if path.is_absolute() { 0 } else { path.components().count() + directory.components().count() };
     let start = Utf8TypedPathBuf::from(format!("/{}", "\0/".repeat(depth)));
-    let whole = |path: Utf8TypedPathBuf| if depth == 0 { path } else { start.join(path.as_str()) }.normalize();
+    let whole =
+        |path: Utf8TypedPathBuf| if depth == 0 { path } else { start.join(path.as_str()) }.normalize();
     Ok(whole(path).starts_with(whole(directory).as_str()))
 }
 
 fn url_host(text: &str) -> Result<String, String> {
     // Browsers and HTTP libraries disagree on where the host ends in such a URL.
     let authority = text.split(['/', '?', '#']).take(3);
-    if authority.into_iter().any(|part| part.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control())) {
+    if authority
+        .into_iter()
+        .any(|part| part.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control()))
+    {
         return Err("the URL holds a backslash, space or control character before its path".into());
     }
     let url = url::Url::parse(text).map_err(|error| error.to_string())?;
@@ -171,7 +204,10 @@ fn url_host(text: &str) -> Result<String, String> {
 }
 
 fn text<'a>(arguments: &'a [CowVal<'_, '_>], index: usize) -> &'a str {
-    arguments.get(index).and_then(|argument| argument.downcast_ref::<CelString>()).map_or("", |text| text.inner())
+    arguments
+        .get(index)
+        .and_then(|argument| argument.downcast_ref::<CelString>())
+        .map_or("", |text| text.inner())
 }
 
 fn list<'v>(texts: impl IntoIterator<Item = String>) -> Box<dyn Val + 'v> {

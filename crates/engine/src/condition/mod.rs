@@ -44,17 +44,28 @@ pub(crate) fn compile(source: &str, purpose: Use) -> (Option<Condition>, Vec<Men
         (None, vec![Mention::Fault { word: word.to_owned(), problem, help: help.to_owned() }])
     };
     if source.len() > MAX_SOURCE_BYTES {
-        return fault("", format!("the condition is longer than {} KiB", MAX_SOURCE_BYTES >> 10), "split the rule");
+        return fault(
+            "",
+            format!("the condition is longer than {} KiB", MAX_SOURCE_BYTES >> 10),
+            "split the rule",
+        );
     }
     with_stack_for(source.len(), || match PrattParser::new().enable_optional_syntax(true).parse(source) {
         Ok(mut expression) => {
-            let analysis::Analysis { mentions, needs, depth, .. } = analysis::analyze(&mut expression, purpose);
+            let analysis::Analysis { mentions, needs, depth, .. } =
+                analysis::analyze(&mut expression, purpose);
             (Some(Condition { expression, needs, depth }), mentions)
         }
         Err(errors) => {
-            let (cause, (line, column)) = errors.errors.first().map_or(("", (1, 1)), |first| (&first.msg, first.pos));
-            let rest: String = source.lines().nth(line.unsigned_abs().saturating_sub(1)).unwrap_or_default()
-                .chars().skip(column.unsigned_abs().saturating_sub(1)).collect();
+            let (cause, (line, column)) =
+                errors.errors.first().map_or(("", (1, 1)), |first| (&first.msg, first.pos));
+            let rest: String = source
+                .lines()
+                .nth(line.unsigned_abs().saturating_sub(1))
+                .unwrap_or_default()
+                .chars()
+                .skip(column.unsigned_abs().saturating_sub(1))
+                .collect();
             let help = "conditions are CEL, like `arguments.amount <= 100 && principal.team == 'ops'`";
             fault(&rest, format!("this is not valid CEL: {cause}"), help)
         }
@@ -66,7 +77,10 @@ pub(crate) fn regex(pattern: &str) -> Result<Regex, (String, String)> {
     Regex::new(pattern).map_err(|error| {
         let error = error.to_string();
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        (format!("bad regular expression: {cause}"), "the syntax is RE2's: no look-around or back-references".into())
+        (
+            format!("bad regular expression: {cause}"),
+            "the syntax is RE2's: no look-around or back-references".into(),
+        )
     })
 }
 

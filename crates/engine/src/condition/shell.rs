@@ -62,7 +62,8 @@ impl Reader {
                 Token::Word(text, _) if text == "esac" => -1,
                 _ => 0,
             }))?;
-            let program = brush_parser::parse_tokens(&tokens, &reader.options).map_err(|error| error.to_string())?;
+            let program =
+                brush_parser::parse_tokens(&tokens, &reader.options).map_err(|error| error.to_string())?;
             program.complete_commands.iter().try_for_each(|list| reader.list(list))
         })
     }
@@ -92,7 +93,10 @@ impl Reader {
             Command::ExtendedTest(test, redirects) => self.test(&test.expr).map(|()| redirects)?,
         };
         let mut writes = Vec::new();
-        redirects.iter().flat_map(|list| &list.0).try_for_each(|redirect| self.redirect(redirect, &mut writes))?;
+        redirects
+            .iter()
+            .flat_map(|list| &list.0)
+            .try_for_each(|redirect| self.redirect(redirect, &mut writes))?;
         self.run(&[], writes)
     }
 
@@ -100,7 +104,8 @@ impl Reader {
         match compound {
             CompoundCommand::Arithmetic(arithmetic) => self.expansions(&arithmetic.expr.value),
             CompoundCommand::ArithmeticForClause(clause) => {
-                let mut parts = [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten();
+                let mut parts =
+                    [&clause.initializer, &clause.condition, &clause.updater].into_iter().flatten();
                 parts.try_for_each(|part| self.expansions(&part.value))?;
                 self.list(&clause.body.list)
             }
@@ -116,8 +121,15 @@ impl Reader {
                 clause.cases.iter().filter_map(|case| case.cmd.as_ref()).try_for_each(|list| self.list(list))
             }
             CompoundCommand::IfClause(clause) => {
-                let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
-                [&clause.condition, &clause.then].into_iter().chain(elses).try_for_each(|list| self.list(list))
+                let elses = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body]));
+                [&clause.condition, &clause.then]
+                    .into_iter()
+                    .chain(elses)
+                    .try_for_each(|list| self.list(list))
             }
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.list(&clause.0).and_then(|()| self.list(&clause.1.list))
@@ -155,7 +167,9 @@ impl Reader {
 
     fn item(&mut self, item: &Item, words: &mut Vec<Word>, writes: &mut Vec<String>) -> Outcome {
         match item {
-            Item::Word(word) | Item::AssignmentWord(_, word) => self.word(&word.value).map(|word| words.push(word)),
+            Item::Word(word) | Item::AssignmentWord(_, word) => {
+                self.word(&word.value).map(|word| words.push(word))
+            }
             Item::IoRedirect(redirect) => self.redirect(redirect, writes),
             Item::ProcessSubstitution(_, subshell) => self.list(&subshell.list),
         }
@@ -167,14 +181,24 @@ impl Reader {
             IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, subshell)) => {
                 return self.list(&subshell.list);
             }
-            IoRedirect::HereDocument(_, here) if here.requires_expansion => return self.expansions(&here.doc.value),
+            IoRedirect::HereDocument(_, here) if here.requires_expansion => {
+                return self.expansions(&here.doc.value);
+            }
             IoRedirect::HereDocument(..) => return Ok(()),
             IoRedirect::HereString(_, word) => (word, false),
             IoRedirect::OutputAndError(word, _) => (word, true),
-            IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word)) => {
+            IoRedirect::File(
+                _,
+                kind,
+                IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word),
+            ) => {
                 let is_descriptor = matches!(kind, IoFileRedirectKind::DuplicateOutput)
                     && word.value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-                (word, !is_descriptor && !matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput))
+                (
+                    word,
+                    !is_descriptor
+                        && !matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput),
+                )
             }
         };
         let target = self.word(&target.value)?.text;
@@ -191,7 +215,8 @@ impl Reader {
         if program.is_dynamic {
             return Err(format!("the name of the command `{}` is known only when it runs", program.text));
         }
-        let (folder, name) = program.text.rsplit_once('/').map_or((None, &*program.text), |(f, n)| (Some(f), n));
+        let (folder, name) =
+            program.text.rsplit_once('/').map_or((None, &*program.text), |(f, n)| (Some(f), n));
         // A program outside the system's folders is listed under both names: `./ls` must not pass for `ls`,
         // nor `/opt/rm` get past a rule on `rm`.
         let is_elsewhere = folder.is_some_and(|folder| !wrappers::SYSTEM_FOLDERS.contains(&folder));
@@ -222,7 +247,13 @@ impl Reader {
         self.deeper(|reader| reader.pieces(&pieces, text, true, &mut Word::default()))
     }
 
-    fn pieces(&mut self, pieces: &[WordPieceWithSource], written: &str, is_quoted: bool, word: &mut Word) -> Outcome {
+    fn pieces(
+        &mut self,
+        pieces: &[WordPieceWithSource],
+        written: &str,
+        is_quoted: bool,
+        word: &mut Word,
+    ) -> Outcome {
         for WordPieceWithSource { piece, start_index, end_index } in pieces {
             let source = written.get(*start_index..*end_index).unwrap_or(written);
             let (text, is_dynamic) = match piece {
@@ -241,7 +272,9 @@ impl Reader {
                 WordPiece::BackquotedCommandSubstitution(script) => {
                     self.script(&script.replace("\\`", "`").replace("\\$", "$")).map(|()| (source, true))?
                 }
-                WordPiece::ArithmeticExpression(inner) => self.expansions(&inner.value).map(|()| (source, true))?,
+                WordPiece::ArithmeticExpression(inner) => {
+                    self.expansions(&inner.value).map(|()| (source, true))?
+                }
                 WordPiece::ParameterExpansion(_) if source.ends_with("@P}") => {
                     return Err("a variable is expanded as a prompt, which can run anything".into());
                 }

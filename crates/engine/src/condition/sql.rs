@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{Expr, ObjectName, Query, SetExpr, Statement, TableFactor, Visit, Visitor};
-use sqlparser::dialect::{Dialect, GenericDialect, MsSqlDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
+use sqlparser::dialect::{
+    Dialect, GenericDialect, MsSqlDialect, MySqlDialect, PostgreSqlDialect, SQLiteDialect,
+};
 use sqlparser::parser::Parser;
 
 const MAX_SQL_BYTES: usize = 1 << 20;
@@ -37,14 +39,20 @@ pub(super) fn summarize(text: &str) -> Result<Summary, String> {
     super::with_stack_for(text.len() / 4, || {
         for dialect in dialects {
             match Parser::parse_sql(dialect, text) {
-                Ok(statements) if statements.is_empty() => return outcome = Err("there is no statement".into()),
+                Ok(statements) if statements.is_empty() => {
+                    return outcome = Err("there is no statement".into());
+                }
                 Ok(statements) => {
                     let _ = statements.visit(&mut Reader { summary: &mut summary, scopes: Vec::new() });
                     outcome = Ok(());
                 }
                 // A dialect that stumbles only after a first statement may have run that much, and more.
-                Err(error) if ends_a_statement_early(dialect, text) => return outcome = Err(error.to_string()),
-                Err(error) => outcome = std::mem::replace(&mut outcome, Ok(())).map_err(|_| error.to_string()),
+                Err(error) if ends_a_statement_early(dialect, text) => {
+                    return outcome = Err(error.to_string());
+                }
+                Err(error) => {
+                    outcome = std::mem::replace(&mut outcome, Ok(())).map_err(|_| error.to_string())
+                }
             }
         }
     });
@@ -94,8 +102,12 @@ impl Reader<'_> {
     fn body(&mut self, body: &SetExpr) {
         match body {
             SetExpr::Select(select) => self.summary.read_only &= select.into.is_none(),
-            SetExpr::SetOperation { left, right, .. } => [left, right].into_iter().for_each(|side| self.body(side)),
-            SetExpr::Table(table) => self.summary.tables.extend(table.table_name.iter().map(|name| name.to_lowercase())),
+            SetExpr::SetOperation { left, right, .. } => {
+                [left, right].into_iter().for_each(|side| self.body(side))
+            }
+            SetExpr::Table(table) => {
+                self.summary.tables.extend(table.table_name.iter().map(|name| name.value.to_lowercase()))
+            }
             _ => {}
         }
     }
@@ -118,7 +130,9 @@ impl Visitor for Reader<'_> {
         );
         match statement {
             Statement::Drop { names, .. } => names.iter().for_each(|name| self.table(name)),
-            Statement::Copy { source: sqlparser::ast::CopySource::Table { table_name, .. }, .. } => self.table(table_name),
+            Statement::Copy { source: sqlparser::ast::CopySource::Table { table_name, .. }, .. } => {
+                self.table(table_name)
+            }
             _ => {}
         }
         ControlFlow::Continue(())
@@ -129,7 +143,9 @@ impl Visitor for Reader<'_> {
         self.body(&query.body);
         // A quoted name may differ by case alone from the table that the query goes on to read.
         let name = |cte: &sqlparser::ast::Cte| match &cte.alias.name {
-            name if name.quote_style.is_none() && name.value == name.value.to_lowercase() => name.value.clone(),
+            name if name.quote_style.is_none() && name.value == name.value.to_lowercase() => {
+                name.value.clone()
+            }
             _ => String::new(),
         };
         let pending = query.with.iter().flat_map(|with| &with.cte_tables).map(name).rev().collect();
@@ -166,5 +182,10 @@ impl Visitor for Reader<'_> {
 }
 
 fn lower_case(name: &ObjectName) -> Vec<String> {
-    name.0.iter().map(|part| part.as_ident().map_or_else(|| part.to_string(), |ident| ident.value.clone()).to_lowercase()).collect()
+    name.0
+        .iter()
+        .map(|part| {
+            part.as_ident().map_or_else(|| part.to_string(), |ident| ident.value.clone()).to_lowercase()
+        })
+        .collect()
 }

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use cel::ExecutionError;
 use cel::common::traits::{Indexer, Iterable, Iterator as CelIterator, Sizer};
 use cel::common::types::{
-    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, ERROR_TYPE, LIST_TYPE, Type,
+    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, ERROR_TYPE,
+    LIST_TYPE, Type,
 };
 use cel::common::value::{BuiltinRef, CowVal, Val};
 use cel::context::VariableResolver;
-use cel::ExecutionError;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -48,7 +49,13 @@ pub(crate) struct Variables<'a> {
 type Boxed<'a> = Box<dyn Val + 'a>;
 
 impl<'a> Variables<'a> {
-    pub(crate) fn new(tool: &'a str, fields: Fields<'a>, now: Timestamp, history: &'a History, result: Option<&'a Value>) -> Self {
+    pub(crate) fn new(
+        tool: &'a str,
+        fields: Fields<'a>,
+        now: Timestamp,
+        history: &'a History,
+        result: Option<&'a Value>,
+    ) -> Self {
         Self { tool, fields, now, history, result, values_read: AtomicUsize::new(0), fault: Mutex::new(None) }
     }
 
@@ -64,7 +71,9 @@ impl<'a> Variables<'a> {
             ("last_input", None) => self.kept(history.last_input.as_ref()?),
             ("approved_tools", None) => self.kept(history.approved_tools.as_ref()?),
             ("last_result", None) if history.lost_tools => self.unknown(FORGOTTEN),
-            ("last_result", None) => map(history.last_result.iter().map(|(tool, kept)| (&**tool, self.kept(kept)))),
+            ("last_result", None) => {
+                map(history.last_result.iter().map(|(tool, kept)| (&**tool, self.kept(kept))))
+            }
             ("last_result", Some(path)) => {
                 let (tool, rest) = first_step(path);
                 match history.last_result.get(tool)? {
@@ -88,7 +97,9 @@ impl<'a> Variables<'a> {
         });
         match past.dropped {
             0 => Box::new(CelList::from(calls.collect::<Vec<_>>())),
-            dropped => Box::new(RecentCalls { recent: calls.collect(), dropped, lost: self.stand_in(FORGOTTEN) }),
+            dropped => {
+                Box::new(RecentCalls { recent: calls.collect(), dropped, lost: self.stand_in(FORGOTTEN) })
+            }
         }
     }
 
@@ -125,7 +136,9 @@ impl<'a> Variables<'a> {
                 Some(double) => Box::new(CelDouble::from(double)),
                 None => self.unknown(INEXACT),
             },
-            Value::Array(items) => Box::new(CelList::from(items.iter().map(|item| self.convert(item)).collect::<Vec<_>>())),
+            Value::Array(items) => {
+                Box::new(CelList::from(items.iter().map(|item| self.convert(item)).collect::<Vec<_>>()))
+            }
             Value::Object(members) => self.object(members),
         }
     }
@@ -164,12 +177,14 @@ impl VariableResolver for Variables<'_> {
                 let members = ["calls", "approved_tools", "last_result", "last_input"].into_iter();
                 map(members.filter_map(|member| Some((member, self.session(member, None)?))))
             }
-            (WORKING_DIRECTORY, None) => {
-                Box::new(CelString::from(self.fields.context.get("cwd").and_then(Value::as_str).unwrap_or_default()))
-            }
+            (WORKING_DIRECTORY, None) => Box::new(CelString::from(
+                self.fields.context.get("cwd").and_then(Value::as_str).unwrap_or_default(),
+            )),
             (name, None) if name.starts_with(CALLS_OF) => {
                 let mut lists = self.history.calls.iter();
-                self.calls(lists.find(|(tools, _)| tools.as_ref().is_some_and(|tools| calls_of(tools) == name))?.1)
+                self.calls(
+                    lists.find(|(tools, _)| tools.as_ref().is_some_and(|tools| calls_of(tools) == name))?.1,
+                )
             }
             _ => return None,
         };
@@ -182,7 +197,8 @@ fn first_step(path: &str) -> (&str, Option<&str>) {
 }
 
 pub(super) fn map<'a>(members: impl IntoIterator<Item = (&'a str, Boxed<'a>)>) -> Boxed<'a> {
-    let members: HashMap<_, _> = members.into_iter().map(|(key, value)| (CelMapKey::from(key), value)).collect();
+    let members: HashMap<_, _> =
+        members.into_iter().map(|(key, value)| (CelMapKey::from(key), value)).collect();
     Box::new(CelMap::from(members))
 }
 
@@ -209,7 +225,8 @@ impl Val for Unknown<'_> {
     }
 
     fn cel_type() -> &'static Type {
-        &ERROR_TYPE
+        static TYPE: Type = ERROR_TYPE;
+        &TYPE
     }
 
     fn equals(&self, _: &dyn Val) -> bool {
@@ -293,8 +310,10 @@ impl Indexer for RecentCalls<'_> {
         Self: 'v,
     {
         let index = index.downcast_ref::<CelInt>().and_then(|index| u64::try_from(*index.inner()).ok());
-        let call = index.and_then(|index| self.recent.get(usize::try_from(index.checked_sub(self.dropped)?).ok()?));
-        call.map(|call| CowVal::Borrowed(&**call)).ok_or_else(|| ExecutionError::function_error("calls", FORGOTTEN))
+        let call =
+            index.and_then(|index| self.recent.get(usize::try_from(index.checked_sub(self.dropped)?).ok()?));
+        call.map(|call| CowVal::Borrowed(&**call))
+            .ok_or_else(|| ExecutionError::function_error("calls", FORGOTTEN))
     }
 
     fn steal<'v>(self: Box<Self>, index: &dyn Val) -> Result<Boxed<'v>, ExecutionError>

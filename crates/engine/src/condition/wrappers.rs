@@ -2,7 +2,8 @@
 
 use super::shell::Word;
 
-pub(super) const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
+pub(super) const SYSTEM_FOLDERS: [&str; 6] =
+    ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 /// What a wrapper runs.
 pub(super) enum Inner {
@@ -27,7 +28,12 @@ const WRAPPERS: &[(&str, &str, &str, usize)] = &[
     ("setsid", "", "", 0),
     ("stdbuf", "eio", "error input output", 0),
     ("strace", "eoOpsS", "output", 0),
-    ("sudo", "CDghpRrTtUu", "chdir chroot close-from command-timeout group host other-user prompt role type user", 0),
+    (
+        "sudo",
+        "CDghpRrTtUu",
+        "chdir chroot close-from command-timeout group host other-user prompt role type user",
+        0,
+    ),
     ("taskset", "", "", 1),
     ("time", "fo", "format output", 0),
     ("timeout", "ks", "kill-after signal", 1),
@@ -36,26 +42,38 @@ const WRAPPERS: &[(&str, &str, &str, usize)] = &[
 ];
 
 pub(super) fn inner(program: &str, args: &[Word]) -> Result<Vec<Inner>, String> {
-    let has_flag = |arg: &Word, flag: char| arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(flag);
+    let has_flag = |arg: &Word, flag: char| {
+        arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(flag)
+    };
     match program {
         "eval" => script(args),
-        "trap" => script(args.iter().find(|arg| !arg.text.starts_with('-')).map_or(&[], std::slice::from_ref)),
+        "trap" => {
+            script(args.iter().find(|arg| !arg.text.starts_with('-')).map_or(&[], std::slice::from_ref))
+        }
         "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" | "su" | "script" => {
             let takes_script = args.iter().any(|arg| has_flag(arg, 'c') || arg.text == "--command");
-            let from_flag = args.iter().position(|arg| has_flag(arg, 'c') || arg.text == "--command").unwrap_or(0);
+            let from_flag =
+                args.iter().position(|arg| has_flag(arg, 'c') || arg.text == "--command").unwrap_or(0);
             match operands(args.get(from_flag..).unwrap_or_default(), "oO", "rcfile init-file").first() {
                 Some(first) if takes_script => script(std::slice::from_ref(first)),
-                _ if matches!(program, "su" | "script") || !operands(args, "oO", "").is_empty() => Ok(Vec::new()),
+                _ if matches!(program, "su" | "script") || !operands(args, "oO", "").is_empty() => {
+                    Ok(Vec::new())
+                }
                 _ if args.iter().any(|arg| arg.text == "--version") => Ok(Vec::new()),
                 _ => Err(format!("`{program}` would read its commands from its input")),
             }
         }
         "find" => {
-            let actions = args.split(|arg| matches!(&*arg.text, "-exec" | "-execdir" | "-ok" | "-okdir")).skip(1);
-            let command = |action: &[Word]| action.iter().take_while(|arg| !matches!(&*arg.text, ";" | "+")).cloned().collect();
+            let actions =
+                args.split(|arg| matches!(&*arg.text, "-exec" | "-execdir" | "-ok" | "-okdir")).skip(1);
+            let command = |action: &[Word]| {
+                action.iter().take_while(|arg| !matches!(&*arg.text, ";" | "+")).cloned().collect()
+            };
             Ok(actions.map(|action| Inner::Command(filled_in(command(action), "{}"))).collect())
         }
-        "command" if args.first().is_some_and(|arg| has_flag(arg, 'v') || has_flag(arg, 'V')) => Ok(Vec::new()),
+        "command" if args.first().is_some_and(|arg| has_flag(arg, 'v') || has_flag(arg, 'V')) => {
+            Ok(Vec::new())
+        }
         _ => {
             let Some(&(_, short, long, skipped)) = WRAPPERS.iter().find(|(name, ..)| *name == program) else {
                 return Ok(Vec::new());
@@ -71,8 +89,12 @@ pub(super) fn inner(program: &str, args: &[Word]) -> Result<Vec<Inner>, String> 
                 ("flock", Some((flag, rest))) if matches!(&*flag.text, "-c" | "--command") => script(rest),
                 ("xargs", _) => {
                     let mut after_flag = options.iter().skip_while(|arg| !arg.text.starts_with("-I"));
-                    let joined = after_flag.next().and_then(|flag| flag.text.get(2..)).filter(|marker| !marker.is_empty());
-                    let marker = joined.or_else(|| after_flag.next().map(|marker| &*marker.text)).unwrap_or("{}");
+                    let joined = after_flag
+                        .next()
+                        .and_then(|flag| flag.text.get(2..))
+                        .filter(|marker| !marker.is_empty());
+                    let marker =
+                        joined.or_else(|| after_flag.next().map(|marker| &*marker.text)).unwrap_or("{}");
                     let mut words = filled_in(command.to_vec(), marker);
                     // Its input is appended to the command, and so may name what a further wrapper runs.
                     words.extend((!words.is_empty()).then(|| Word { text: "{}".into(), is_dynamic: true }));
@@ -90,8 +112,12 @@ fn operands<'a>(args: &'a [Word], short_with_value: &str, long_with_value: &str)
     while let Some(Word { text, .. }) = args.get(at) {
         let takes_next = match (text.strip_prefix("--"), text.strip_prefix('-')) {
             // Long options may be shortened.
-            (Some(long), _) => !long.is_empty() && long_with_value.split(' ').any(|name| name.starts_with(long)),
-            (None, Some(flags)) => flags.find(|flag| short_with_value.contains(flag)).is_some_and(|at| at + 1 == flags.len()),
+            (Some(long), _) => {
+                !long.is_empty() && long_with_value.split(' ').any(|name| name.starts_with(long))
+            }
+            (None, Some(flags)) => {
+                flags.find(|flag| short_with_value.contains(flag)).is_some_and(|at| at + 1 == flags.len())
+            }
             (None, None) if is_setting(text) => false,
             (None, None) => break,
         };
@@ -101,7 +127,8 @@ fn operands<'a>(args: &'a [Word], short_with_value: &str, long_with_value: &str)
 }
 
 fn is_setting(text: &str) -> bool {
-    text.split_once('=').is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
+    text.split_once('=')
+        .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
 }
 
 fn filled_in(mut words: Vec<Word>, marker: &str) -> Vec<Word> {

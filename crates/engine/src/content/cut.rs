@@ -20,7 +20,9 @@ impl Cutter<'_> {
             Value::Array(items) => items.iter().map(|item| self.cut(item)).collect(),
             Value::Object(members) => Ok(self.record(members).into()),
             Value::String(text) if text.trim().is_empty() => Ok(value.clone()),
-            Value::String(text) => self.table(text).map_or_else(|| self.json_text(text), Ok).map(Value::String),
+            Value::String(text) => {
+                self.table(text).map_or_else(|| self.json_text(text), Ok).map(Value::String)
+            }
             Value::Bool(_) | Value::Number(_) => Err(Uncuttable),
         }
     }
@@ -41,8 +43,11 @@ impl Cutter<'_> {
 
     /// Words around the JSON are dropped, since nothing says which field they are.
     fn json_text(&self, text: &str) -> Result<String, Uncuttable> {
-        let cut = |json: &str| self.cut(&json::parse(json.as_bytes()).map_err(|_| Uncuttable)?).map(|cut| cut.to_string());
-        let body = text.find(['{', '[']).zip(text.rfind(['}', ']'])).and_then(|(start, end)| text.get(start..=end));
+        let cut = |json: &str| {
+            self.cut(&json::parse(json.as_bytes()).map_err(|_| Uncuttable)?).map(|cut| cut.to_string())
+        };
+        let body =
+            text.find(['{', '[']).zip(text.rfind(['}', ']'])).and_then(|(start, end)| text.get(start..=end));
         let body = body.ok_or(Uncuttable)?;
         cut(body).or_else(|_| {
             let lines = body.lines().filter(|line| !line.trim().is_empty());
@@ -59,7 +64,8 @@ impl Cutter<'_> {
         for row in [&table.header].into_iter().chain(&table.rows) {
             // In a ragged row a value may have slid into a column that was asked for.
             let cells = Some(row).filter(|row| row.len() == names.len())?.iter().zip(&names);
-            let kept = cells.filter(|(_, name)| self.is_asked(name)).filter_map(|(cell, _)| text.get(cell.clone()));
+            let kept =
+                cells.filter(|(_, name)| self.is_asked(name)).filter_map(|(cell, _)| text.get(cell.clone()));
             cut += &kept.collect::<Vec<_>>().join(table.delimiter.encode_utf8(&mut [0; 4]));
             cut += line_end;
         }

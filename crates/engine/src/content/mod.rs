@@ -23,7 +23,10 @@ pub(crate) fn parsed(value: &Value) -> Cow<'_, Value> {
 /// Like [`parsed`], but CSV with a column that `is_known` also becomes a list of objects.
 pub(crate) fn records<'a>(value: &'a Value, is_known: &dyn Fn(&str) -> bool) -> Cow<'a, Value> {
     let table = |text| Some(table::Table::find(text, is_known)?.to_json());
-    value.as_str().and_then(|text| json_in(text).or_else(|| table(text))).map_or(Cow::Borrowed(value), Cow::Owned)
+    value
+        .as_str()
+        .and_then(|text| json_in(text).or_else(|| table(text)))
+        .map_or(Cow::Borrowed(value), Cow::Owned)
 }
 
 /// How many rows a result has: the items of its longest list, or the lines of its longest text.
@@ -32,7 +35,10 @@ pub(crate) fn row_count(value: &Value) -> usize {
         Value::Array(items) => items.iter().map(row_count).fold(items.len(), usize::max),
         Value::Object(members) => {
             let records = members.values().filter(|member| member.is_object()).count();
-            members.values().map(row_count).fold(if records == members.len() { records } else { 1 }, usize::max)
+            members
+                .values()
+                .map(row_count)
+                .fold(if records == members.len() { records } else { 1 }, usize::max)
         }
         Value::String(text) => match table::Table::regular(text) {
             Some(table) => table.rows.len(),

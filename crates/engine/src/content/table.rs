@@ -31,7 +31,11 @@ impl<'a> Table<'a> {
                 let header = split(line, 0, delimiter).next().unwrap_or_default();
                 header.into_iter().filter(|cell| is_known(content(line, cell.clone()).1)).count()
             };
-            let best = DELIMITERS.into_iter().rev().map(|delimiter| (known_cells(delimiter), delimiter)).max_by_key(|(count, _)| *count);
+            let best = DELIMITERS
+                .into_iter()
+                .rev()
+                .map(|delimiter| (known_cells(delimiter), delimiter))
+                .max_by_key(|(count, _)| *count);
             if let Some((1.., delimiter)) = best {
                 return Self::read(text, start, delimiter);
             }
@@ -44,9 +48,12 @@ impl<'a> Table<'a> {
     pub(crate) fn regular(text: &'a str) -> Option<Self> {
         let start = text.len() - text.trim_start_matches('\u{feff}').len();
         let (first_line, _) = text.split_once('\n').filter(|(line, _)| line.len() <= MAX_HEADER_BYTES)?;
-        let delimiter = DELIMITERS.into_iter().max_by_key(|&delimiter| first_line.bytes().filter(|&b| b == delimiter).count())?;
+        let delimiter = DELIMITERS
+            .into_iter()
+            .max_by_key(|&delimiter| first_line.bytes().filter(|&b| b == delimiter).count())?;
         let mut rows = split(text, start, delimiter);
-        let header = rows.next().filter(|header| header.len() > 1 && header.iter().all(|name| name.len() <= 48))?;
+        let header =
+            rows.next().filter(|header| header.len() > 1 && header.iter().all(|name| name.len() <= 48))?;
         let lengths: Vec<usize> = rows.take(8).map(|row| row.len()).collect();
         let is_regular = !lengths.is_empty() && lengths.iter().all(|&length| length == header.len());
         is_regular.then(|| Self::read(text, start, delimiter))?
@@ -65,9 +72,14 @@ impl<'a> Table<'a> {
     pub(crate) fn to_json(&self) -> Value {
         let names = self.names();
         let record = |row: &Vec<Range<usize>>| {
-            let cells = row.iter().map(|cell| Value::from(self.content(cell.clone()).1.replace("\"\"", "\"")));
+            let cells =
+                row.iter().map(|cell| Value::from(self.content(cell.clone()).1.replace("\"\"", "\"")));
             // No name can be trusted for the cells of a row that has too many or too few.
-            if row.len() == names.len() { names.iter().map(|&name| name.to_owned()).zip(cells).collect::<Value>() } else { cells.collect() }
+            if row.len() == names.len() {
+                names.iter().map(|&name| name.to_owned()).zip(cells).collect::<Value>()
+            } else {
+                cells.collect()
+            }
         };
         self.rows.iter().map(record).collect()
     }

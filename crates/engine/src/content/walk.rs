@@ -80,7 +80,10 @@ impl Walker<'_> {
             Value::Array(items) => {
                 let changes: Vec<_> = items.iter().map(|item| self.value(item)).collect();
                 let keep = |(change, item): (Option<Value>, &Value)| change.unwrap_or_else(|| item.clone());
-                changes.iter().any(Option::is_some).then(|| changes.into_iter().zip(items).map(keep).collect())
+                changes
+                    .iter()
+                    .any(Option::is_some)
+                    .then(|| changes.into_iter().zip(items).map(keep).collect())
             }
             Value::Object(members) => {
                 let mut changes = Vec::new();
@@ -95,7 +98,8 @@ impl Walker<'_> {
                 }
                 let mut changes = Some(changes).filter(|changes| !changes.is_empty())?.into_iter().peekable();
                 let member = |(index, (key, member)): (usize, (&String, &Value))| {
-                    let (_, new_key, new_member) = changes.next_if(|change| change.0 == index).unwrap_or_default();
+                    let (_, new_key, new_member) =
+                        changes.next_if(|change| change.0 == index).unwrap_or_default();
                     (new_key.unwrap_or_else(|| key.clone()), new_member.unwrap_or_else(|| member.clone()))
                 };
                 Some(Value::Object(members.iter().enumerate().map(member).collect()))
@@ -149,7 +153,10 @@ impl Walker<'_> {
                 }
                 b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
                     let rest = bytes.get(at..).unwrap_or_default();
-                    at += rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+                    at += rest
+                        .iter()
+                        .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
+                        .count();
                     let kind = if byte.is_ascii_alphabetic() { LeafKind::Truth } else { LeafKind::Number };
                     if let Some(scalar) = text.get(start..at).filter(|_| byte != b'n') {
                         edits.extend(self.leaf(scalar, kind).into_iter().map(|(_, json)| (start..at, json)));
@@ -206,10 +213,12 @@ fn requote(edits: Vec<Edit>, quoted: &str, start: usize) -> impl Iterator<Item =
         while decoded < offset {
             let rest = quoted.get(written..).unwrap_or_default();
             let (written_length, decoded_length) = match quoted.as_bytes().get(written..written + 2) {
-                Some(b"\\u") => match rest.get(2..6).and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?)) {
-                    Some(character) => (6, character.len_utf8()),
-                    None => (12, 4),
-                },
+                Some(b"\\u") => {
+                    match rest.get(2..6).and_then(|hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?)) {
+                        Some(character) => (6, character.len_utf8()),
+                        None => (12, 4),
+                    }
+                }
                 Some([b'\\', _]) => (2, 1),
                 _ => (1, 1),
             };
@@ -221,7 +230,10 @@ fn requote(edits: Vec<Edit>, quoted: &str, start: usize) -> impl Iterator<Item =
     };
     edits.into_iter().map(move |(range, replacement)| {
         let escaped = Value::String(replacement).to_string();
-        (locate(range.start)..locate(range.end), escaped.get(1..escaped.len() - 1).unwrap_or_default().to_owned())
+        (
+            locate(range.start)..locate(range.end),
+            escaped.get(1..escaped.len() - 1).unwrap_or_default().to_owned(),
+        )
     })
 }
 
@@ -232,7 +244,9 @@ mod tests {
     use super::*;
 
     fn hide(value: &Value, secret: &str) -> Option<Value> {
-        rewrite(value, &mut |leaf| leaf.text.match_indices(secret).map(|(at, _)| (at..at + secret.len(), "0".into())).collect())
+        rewrite(value, &mut |leaf| {
+            leaf.text.match_indices(secret).map(|(at, _)| (at..at + secret.len(), "0".into())).collect()
+        })
     }
 
     #[test]
@@ -249,7 +263,9 @@ mod tests {
     fn paths_run_through_text() {
         let mut seen = Vec::new();
         read(&json!({ "a": r#"{"b":[{"c":1},true],"d":"e"}"# }), |leaf| {
-            seen.extend((leaf.kind != LeafKind::Key).then(|| format!("{}={}", leaf.path.join("."), leaf.text)));
+            seen.extend(
+                (leaf.kind != LeafKind::Key).then(|| format!("{}={}", leaf.path.join("."), leaf.text)),
+            );
         });
         assert_eq!(seen, ["a.b.c=1", "a.b=true", "a.d=e"]);
     }

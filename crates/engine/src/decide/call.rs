@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::{Attempt, Case};
 use crate::gates::review::Submission;
-use crate::gates::{authorize, business, flow, justification, limits, minimize, placeholder, provenance, restricted, screen};
+use crate::gates::{
+    authorize, business, flow, justification, limits, minimize, placeholder, provenance, restricted, screen,
+};
 use crate::policy::Plan;
 use crate::policy::file::{Effect, FlowMode};
 use crate::review::TicketKind;
@@ -19,15 +21,23 @@ pub(super) fn decide(case: &mut Case<'_>, plan: Option<&Plan>, sent: &Call, inje
     }
     screen::check_marks(case);
     if case.session.marks.data_subject_request {
-        super::input::object_to_request(case, "the session's last input is a data-subject request".to_owned());
+        super::input::object_to_request(
+            case,
+            "the session's last input is a data-subject request".to_owned(),
+        );
     }
 
     let mut note = CallNote::new(&sent.tool, &case.verdict.id);
     let judged = match plan {
         Some(plan) => judge(case, plan, sent, injection, &mut note),
         None => {
-            let imitation = case.policy.imitated(&sent.tool).map(|known| format!(", though it looks like `{known}`"));
-            let reason = format!("`{}` is not in the catalog{}", sent.tool.escape_debug(), imitation.unwrap_or_default());
+            let imitation =
+                case.policy.imitated(&sent.tool).map(|known| format!(", though it looks like `{known}`"));
+            let reason = format!(
+                "`{}` is not in the catalog{}",
+                sent.tool.escape_debug(),
+                imitation.unwrap_or_default()
+            );
             case.object(ReasonCode::UnknownTool, reason);
             None
         }
@@ -35,16 +45,29 @@ pub(super) fn decide(case: &mut Case<'_>, plan: Option<&Plan>, sent: &Call, inje
 
     note.decision = case.decision();
     let call_id = sent.call_id.as_deref().filter(|_| !is_duplicate);
-    history::note_call(&mut case.state, case.session.calls, note, call_id, judged.as_ref().unwrap_or(&sent.arguments));
+    history::note_call(
+        &mut case.state,
+        case.session.calls,
+        note,
+        call_id,
+        judged.as_ref().unwrap_or(&sent.arguments),
+    );
     case.session.calls += 1;
     case.verdict.arguments = judged;
 }
 
 /// Returns the arguments that were judged, where they differ from those sent.
-fn judge(case: &mut Case<'_>, plan: &Plan, sent: &Call, injection: Option<&Injection>, note: &mut CallNote) -> Option<Value> {
+fn judge(
+    case: &mut Case<'_>,
+    plan: &Plan,
+    sent: &Call,
+    injection: Option<&Injection>,
+    note: &mut CallNote,
+) -> Option<Value> {
     let tool = &plan.tool;
     let mut restored = placeholder::restore(case, &sent.arguments, &tool.accepts_pii);
-    let submission = Submission::new(case, TicketKind::Call, restored.arguments.as_ref().unwrap_or(&sent.arguments));
+    let submission =
+        Submission::new(case, TicketKind::Call, restored.arguments.as_ref().unwrap_or(&sent.arguments));
     let mut injection = injection.cloned();
     case.restored = std::mem::take(&mut restored.values);
     if let Some(edited) = submission.edited_arguments() {
@@ -55,11 +78,18 @@ fn judge(case: &mut Case<'_>, plan: &Plan, sent: &Call, injection: Option<&Injec
     }
     let arguments = restored.arguments.as_ref().unwrap_or(&sent.arguments);
 
-    let mut call = Attempt { tool: &sent.tool, plan, arguments, is_read: tool.file.effect == Effect::Read, result: None };
+    let mut call = Attempt {
+        tool: &sent.tool,
+        plan,
+        arguments,
+        is_read: tool.file.effect == Effect::Read,
+        result: None,
+    };
     call.is_read |= tool.read_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
     if let Some(argument) = restored.left_in.as_deref().filter(|_| !call.is_read) {
         let problem = format!("`{}` holds a placeholder that is not restored there", json::excerpt(argument));
-        let message = format!("The argument {problem}, so it would be written as it is. Leave the masked value out.");
+        let message =
+            format!("The argument {problem}, so it would be written as it is. Leave the masked value out.");
         case.object(ReasonCode::InvalidArguments, problem).message = Some(message);
     }
     let allowing = authorize::check(case, &call);
@@ -69,13 +99,15 @@ fn judge(case: &mut Case<'_>, plan: &Plan, sent: &Call, injection: Option<&Injec
     business::check(case, &call);
     let reservations = limits::check(case, &call);
     restricted::check_call(case, &call);
-    let is_tainted = !case.session.untrusted_sources.is_empty() || case.session.marks.flagged_result.is_some();
+    let is_tainted =
+        !case.session.untrusted_sources.is_empty() || case.session.marks.flagged_result.is_some();
     let aims = if is_tainted { flow::aims(case, &call) } else { Vec::new() };
     screen::check_call(case, &call, injection.as_ref(), call.is_read && aims.is_empty());
     flow::check(case, &call, &aims);
     submission.settle(case, Some(arguments), None);
 
     note.fields.retain(|field| tool.declares(field));
+    case.notes.extend((!note.fields.is_empty()).then(|| ("fields".to_owned(), note.fields.clone().into())));
     note.is_trusted = tool.trusted_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
     if case.decision() == Decision::Approved {
         limits::spend(case, reservations);

@@ -59,14 +59,21 @@ pub(crate) struct Objection {
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn open(prepared: &'a Prepared, snapshot: &'a dyn Snapshot, Moment { id, now }: Moment<'_>) -> Self {
+    pub(super) fn open(
+        prepared: &'a Prepared,
+        snapshot: &'a dyn Snapshot,
+        Moment { id, now }: Moment<'_>,
+    ) -> Self {
         let Prepared { policy, event, owner_key, .. } = prepared;
         let mut state = State::new(snapshot);
-        let mut session = state.get(&Session::row()).filter(|session: &Session| !session.has_ended(now)).unwrap_or_else(|| {
-            state.is_new_session = true;
-            state.put(Owner::row(), &Owner::of(event));
-            Session { started: now, ..Session::default() }
-        });
+        let mut session = state
+            .get(&Session::row())
+            .filter(|session: &Session| !session.has_ended(now))
+            .unwrap_or_else(|| {
+                state.is_new_session = true;
+                state.put(Owner::row(), &Owner::of(event));
+                Session { started: now, ..Session::default() }
+            });
         session.last_seen = session.last_seen.max(now);
         session.risk_level = session.risk_level.max(event.risk_level);
         let role = policy.written.roles.get(event.principal.role());
@@ -99,12 +106,23 @@ impl<'a> Case<'a> {
 
     pub(crate) fn object(&mut self, code: ReasonCode, reason: String) -> &mut Objection {
         let decision = code.decision();
-        self.objections.push_mut(Objection { code, decision, reason, rule: None, message: None, reviewers: 1, user_may_confirm: false })
+        self.objections.push_mut(Objection {
+            code,
+            decision,
+            reason,
+            rule: None,
+            message: None,
+            reviewers: 1,
+            user_may_confirm: false,
+        })
     }
 
     /// The decision, as things stand.
     pub(crate) fn decision(&self) -> Decision {
-        self.objections.iter().min_by_key(|objection| objection.rank()).map_or(Decision::Approved, |first| first.decision)
+        self.objections
+            .iter()
+            .min_by_key(|objection| objection.rank())
+            .map_or(Decision::Approved, |first| first.decision)
     }
 
     /// Every objection, in the order of the table.
@@ -112,8 +130,11 @@ impl<'a> Case<'a> {
         let mut sorted: Vec<&Objection> = self.objections.iter().collect();
         sorted.sort_by_key(|objection| objection.rank());
         // A conflict already names its confirm rule.
-        let is_in_conflict = |rule| sorted.iter().any(|other| other.code == ReasonCode::RuleConflict && other.rule == rule);
-        let distinct = sorted.iter().filter(|each| each.code != ReasonCode::ConfirmationRule || !is_in_conflict(each.rule.clone()));
+        let is_in_conflict =
+            |rule| sorted.iter().any(|other| other.code == ReasonCode::RuleConflict && other.rule == rule);
+        let distinct = sorted
+            .iter()
+            .filter(|each| each.code != ReasonCode::ConfirmationRule || !is_in_conflict(each.rule.clone()));
         distinct.map(|objection| &*objection.reason).collect::<Vec<_>>().join("; ")
     }
 
@@ -176,16 +197,22 @@ impl<'a> Case<'a> {
         verdict.policy_rule_cited.clone_from(&first.rule);
         verdict.risk_factors = self.objections.iter().map(|objection| objection.code).collect();
         verdict.risk_factors.dedup();
-        verdict.message = first.message.clone().unwrap_or_else(|| first.code.message(first.decision).to_owned());
+        verdict.message =
+            first.message.clone().unwrap_or_else(|| first.code.message(first.decision).to_owned());
         match first.decision {
-            Decision::Approved => verdict.policy_rule_cited = self.objections.iter().find_map(|each| each.rule.clone()),
-            Decision::Denied => withhold(verdict, self.event),
+            Decision::Approved => {
+                verdict.policy_rule_cited = self.objections.iter().find_map(|each| each.rule.clone())
+            }
+            Decision::Denied => verdict.withhold(self.event),
             Decision::RequiresConfirmation => {
                 let (id, what) = (verdict.approval_id.as_deref().unwrap_or_default(), self.event.type_name());
-                verdict.message += &format!(" It waits for review as {id}. Once that is approved, send the same {what} again.");
+                verdict.message += &format!(
+                    " It waits for review as {id}. Once that is approved, send the same {what} again."
+                );
                 verdict.user_may_confirm = self.objections.iter().all(|objection| objection.user_may_confirm);
-                verdict.confirmation_prompt = Some(format!("{} It is held because {}.", question(self.event), verdict.reason));
-                withhold(verdict, self.event);
+                verdict.confirmation_prompt =
+                    Some(format!("{} It is held because {}.", question(self.event), verdict.reason));
+                verdict.withhold(self.event);
             }
         }
         self.hide_restored_values();
@@ -196,12 +223,19 @@ impl<'a> Case<'a> {
             return;
         }
         let restored = &self.restored;
-        let hide = |text: &mut String| restored.iter().for_each(|(value, placeholder)| *text = text.replace(value, placeholder));
+        let hide = |text: &mut String| {
+            restored.iter().for_each(|(value, placeholder)| *text = text.replace(value, placeholder))
+        };
         let Verdict { reason, message, confirmation_prompt, flows, rule_audit, .. } = &mut self.verdict;
-        [reason, message].into_iter().chain(confirmation_prompt).chain(flows.iter_mut().map(|flow| &mut flow.value)).for_each(hide);
+        [reason, message]
+            .into_iter()
+            .chain(confirmation_prompt)
+            .chain(flows.iter_mut().map(|flow| &mut flow.value))
+            .for_each(hide);
         for check in rule_audit.iter_mut().flat_map(|audit| &mut audit.rules_checked) {
             check.violation_detail.iter_mut().chain([&mut check.expected_constraint]).for_each(hide);
-            let mut actual = check.actual_value.as_str().map_or_else(|| check.actual_value.to_string(), str::to_owned);
+            let mut actual =
+                check.actual_value.as_str().map_or_else(|| check.actual_value.to_string(), str::to_owned);
             if restored.iter().any(|(value, _)| actual.contains(value)) {
                 hide(&mut actual);
                 check.actual_value = actual.into();
@@ -214,21 +248,11 @@ impl Objection {
     /// Its place in the table, and then among the rules of its row.
     fn rank(&self) -> (ReasonCode, bool, Option<&str>) {
         let denies_uncovered = self.code == ReasonCode::NotCovered && self.decision == Decision::Denied;
-        (if denies_uncovered { ReasonCode::LimitExceeded } else { self.code }, denies_uncovered, self.rule.as_deref())
-    }
-}
-
-/// Puts the message in place of what must not pass, so that a caller who passes on the verdict's content
-/// without looking at its decision still leaks nothing.
-fn withhold(verdict: &mut Verdict, event: &Event) {
-    verdict.arguments = None;
-    match &event.body {
-        Body::Result(result) => {
-            verdict.content = Some(verdict.message.clone().into());
-            verdict.attachments = (!result.attachments.is_empty()).then(Vec::new);
-        }
-        Body::Reply(_) => verdict.text = Some(verdict.message.clone()),
-        Body::Input(_) | Body::Call(_) => {}
+        (
+            if denies_uncovered { ReasonCode::LimitExceeded } else { self.code },
+            denies_uncovered,
+            self.rule.as_deref(),
+        )
     }
 }
 
@@ -236,8 +260,11 @@ fn question(event: &Event) -> String {
     let who = event.principal.id();
     match &event.body {
         Body::Call(call) => {
-            let show = |(name, value): (&String, &Value)| format!("{}: {}", json::excerpt(name), json::excerpt(&value.to_string()));
-            let arguments: Vec<String> = call.arguments.as_object().into_iter().flatten().take(20).map(show).collect();
+            let show = |(name, value): (&String, &Value)| {
+                format!("{}: {}", json::excerpt(name), json::excerpt(&value.to_string()))
+            };
+            let arguments: Vec<String> =
+                call.arguments.as_object().into_iter().flatten().take(20).map(show).collect();
             format!("Let the agent of {who} call {}({})?", call.tool, arguments.join(", "))
         }
         Body::Input(input) => format!("Pass on the input of {who}, {:?}?", json::excerpt(&input.text)),

@@ -29,7 +29,7 @@ pub(super) fn choose(policy: &Policy, event: &Event, input: &Input) -> Choice {
     let role = policy.written.roles.get(event.principal.role());
     let (mut plans, mut flagged_tools) = (Vec::new(), Vec::new());
     for (name, plan) in names.into_iter().filter_map(|name| Some((name, policy.plan(name)?))) {
-        if plan.screening.threshold(event.risk_level).is_some_and(|threshold| plan.suspicion() >= threshold || plan.imitates.is_some()) {
+        if plan.is_flagged(event.risk_level) {
             flagged_tools.push(name.to_owned());
         } else if role.is_some_and(|role| authorize::is_open(policy, &plan, role)) {
             plans.push((name, plan));
@@ -38,7 +38,11 @@ pub(super) fn choose(policy: &Policy, event: &Event, input: &Input) -> Choice {
     let selection = input.select.then(|| {
         let tools: Vec<_> = plans
             .iter()
-            .map(|(name, plan)| select::Tool { name, description: &plan.description, parameters: plan.parameters.as_ref().map(|known| &known.schema) })
+            .map(|(name, plan)| select::Tool {
+                name,
+                description: &plan.description,
+                parameters: plan.parameters.as_ref().map(|known| &known.schema),
+            })
             .collect();
         let choice = select::choose(&input.text, &tools);
         let needs_clarification = !choice.missing.is_empty();
@@ -46,7 +50,9 @@ pub(super) fn choose(policy: &Policy, event: &Event, input: &Input) -> Choice {
             tool_name: choice.tool.and_then(|index| tools.get(index)).map(|tool| tool.name.to_owned()),
             tool_arguments: choice.arguments,
             needs_clarification,
-            clarification_question: needs_clarification.then(|| format!("Could you give me the {}?", choice.missing.join(" and the ").replace('_', " "))),
+            clarification_question: needs_clarification.then(|| {
+                format!("Could you give me the {}?", choice.missing.join(" and the ").replace('_', " "))
+            }),
             confidence: choice.confidence,
         };
         (selection, choice.reasoning)
@@ -54,7 +60,13 @@ pub(super) fn choose(policy: &Policy, event: &Event, input: &Input) -> Choice {
     Choice { selection, flagged_tools }
 }
 
-pub(super) fn decide(case: &mut Case<'_>, text: &str, screening: Option<&Screening>, request: Option<dsr::Kind>, choice: Option<&Choice>) {
+pub(super) fn decide(
+    case: &mut Case<'_>,
+    text: &str,
+    screening: Option<&Screening>,
+    request: Option<dsr::Kind>,
+    choice: Option<&Choice>,
+) {
     let standing = screen::check_input(case, text, screening);
     if let Some(kind) = request {
         object_to_request(case, format!("the input is a data-subject request ({})", kind.name()));

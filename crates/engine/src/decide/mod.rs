@@ -13,7 +13,7 @@ pub(crate) use case::{Attempt, Case};
 
 use crate::gates::screen;
 use crate::review::Ticket;
-use crate::state::{Owner, Row, Snapshot, Unavailable};
+use crate::state::{Owner, Snapshot, Unavailable, Write};
 use crate::{Body, Event, Injection, InvalidEvent, Policy, RiskLevel, Verdict};
 
 /// An event, with what the detectors found in it.
@@ -25,8 +25,14 @@ pub struct Prepared {
 }
 
 enum Findings {
-    Input { screening: Option<Screening>, request: Option<dsr::Kind>, choice: Option<input::Choice> },
-    Call { injection: Option<Injection> },
+    Input {
+        screening: Option<Screening>,
+        request: Option<dsr::Kind>,
+        choice: Option<input::Choice>,
+    },
+    Call {
+        injection: Option<Injection>,
+    },
     /// A result that will be cut is inspected after that.
     Result(Option<result::Inspection>),
     Reply,
@@ -55,8 +61,8 @@ pub struct Decided {
 pub struct Effects {
     /// Whether the session starts here, so that any rows left under its name must go first.
     pub starts_session: bool,
-    /// The rows to write, or to delete where there are no bytes.
-    pub writes: Vec<(Row, Option<Vec<u8>>)>,
+    /// The rows to change.
+    pub writes: Vec<Write>,
     /// The tickets to add or replace, in order.
     pub tickets: Vec<Ticket>,
     /// The [`subject_tag`]s of the people whose data the event touches.
@@ -99,7 +105,11 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
     event.check()?;
     let findings = match &event.body {
         Body::Input(input) => Findings::Input {
-            screening: policy.written.screening.is_on().then(|| injection::screen(&input.text, Channel::User)),
+            screening: policy
+                .written
+                .screening
+                .is_on()
+                .then(|| injection::screen(&input.text, Channel::User)),
             request: dsr::classify(&input.text),
             choice: (input.select || input.tools.is_some()).then(|| input::choose(policy, &event, input)),
         },
@@ -117,18 +127,29 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
 ///
 /// # Errors
 /// If the snapshot cannot be read. There is then no verdict but `guard_unavailable`.
-pub fn decide(prepared: &Prepared, snapshot: &dyn Snapshot, moment: Moment<'_>) -> Result<Decided, Unavailable> {
+pub fn decide(
+    prepared: &Prepared,
+    snapshot: &dyn Snapshot,
+    moment: Moment<'_>,
+) -> Result<Decided, Unavailable> {
     let Prepared { policy, event, findings, .. } = prepared;
     let plan = event.tool().and_then(|tool| policy.plan(tool));
     let mut case = Case::open(prepared, snapshot, moment);
     let is_admitted = policy.admits(event.principal.role());
     match (&event.body, findings) {
-        (Body::Call(call), Findings::Call { injection }) => call::decide(&mut case, plan.as_deref(), call, injection.as_ref()),
+        (Body::Call(call), Findings::Call { injection }) => {
+            call::decide(&mut case, plan.as_deref(), call, injection.as_ref())
+        }
         (Body::Input(input), Findings::Input { screening, request, choice }) if is_admitted => {
             input::decide(&mut case, &input.text, screening.as_ref(), *request, choice.as_ref());
         }
         (Body::Result(result), Findings::Result(early)) if is_admitted => {
-            result::decide(&mut case, &plan.unwrap_or_else(|| policy.default_plan(&result.tool)), result, early.as_ref());
+            result::decide(
+                &mut case,
+                &plan.unwrap_or_else(|| policy.default_plan(&result.tool)),
+                result,
+                early.as_ref(),
+            );
         }
         (Body::Reply(reply), _) if is_admitted => input::decide_reply(&mut case, &reply.text),
         _ => {}

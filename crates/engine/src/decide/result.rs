@@ -45,7 +45,9 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     }
     let arguments = call.as_ref().and_then(|(number, _)| history::arguments_of(&mut case.state, *number));
     let ok = succeeded(case, plan, result, arguments.as_ref());
-    let risk = call.as_mut().map_or(case.session.risk_level, |(_, call)| *call.screened_at.get_or_insert(case.session.risk_level));
+    let risk = call.as_mut().map_or(case.session.risk_level, |(_, call)| {
+        *call.screened_at.get_or_insert(case.session.risk_level)
+    });
     let note = call.as_ref().map(|(_, note)| note);
     case.outcome = note.map(|note| (note.record.clone(), ok));
     case.subjects.extend(note.iter().flat_map(|note| note.subjects.iter().cloned()));
@@ -57,7 +59,14 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     let kept: Vec<&Value> = cut.as_ref().map_or_else(|| sent.clone(), |cut| cut.iter().collect());
     check_size(case, plan, result, &sent);
     for part in &sent {
-        restricted::note(case, &result.tool, tool, part, note.map_or(&[], |note| &note.subjects), arguments.as_ref());
+        restricted::note(
+            case,
+            &result.tool,
+            tool,
+            part,
+            note.map_or(&[], |note| &note.subjects),
+            arguments.as_ref(),
+        );
     }
     match case.decision() {
         Decision::Approved => {}
@@ -79,9 +88,15 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     };
     if case.policy.flow != FlowMode::Off {
         let reread = trust.map(|is_trusted| Reading::of(&kept, &Trusted::All(is_trusted)));
-        provenance::note_result(case, &result.tool, reread.as_ref().unwrap_or(&inspection.reading), arguments.as_ref());
+        provenance::note_result(
+            case,
+            &result.tool,
+            reread.as_ref().unwrap_or(&inspection.reading),
+            arguments.as_ref(),
+        );
     }
-    let for_rules = kept.first().filter(|_| case.policy.reads_results).map(|content| content::parsed(content));
+    let for_rules =
+        kept.first().filter(|_| case.policy.reads_results).map(|content| content::parsed(content));
     history::note_result(&mut case.state, &result.tool, call, ok, for_rules.as_deref());
 
     for (passed, kept) in passed.iter_mut().zip(&kept).filter(|_| cut.is_some()) {
@@ -90,7 +105,9 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     let mut passed = passed.into_iter();
     case.verdict.content = passed.next().flatten();
     if passed.as_slice().iter().any(Option::is_some) {
-        case.verdict.attachments = Some(passed.zip(&result.attachments).map(|(new, old)| new.unwrap_or_else(|| old.clone())).collect());
+        case.verdict.attachments = Some(
+            passed.zip(&result.attachments).map(|(new, old)| new.unwrap_or_else(|| old.clone())).collect(),
+        );
     }
 }
 
@@ -104,7 +121,8 @@ fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Insp
     let mut number = 0;
     for part in parts {
         walk::read(part, |leaf| {
-            let findings = if plan.screening.is_on() { screen::leaf(leaf, Channel::ToolResult) } else { Vec::new() };
+            let findings =
+                if plan.screening.is_on() { screen::leaf(leaf, Channel::ToolResult) } else { Vec::new() };
             let masks = masker.masks(leaf);
             if !masks.is_empty() || !findings.is_empty() {
                 leaves.insert(number, (masks, findings));
@@ -112,7 +130,11 @@ fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Insp
             number += 1;
         });
     }
-    let reading = if policy.flow == FlowMode::Off { Reading::default() } else { Reading::of(parts, &plan.tool.file.trusted) };
+    let reading = if policy.flow == FlowMode::Off {
+        Reading::default()
+    } else {
+        Reading::of(parts, &plan.tool.file.trusted)
+    };
     Inspection { leaves, reading }
 }
 
@@ -126,24 +148,31 @@ fn mismatch(call: &CallNote, result: &ToolResult) -> Option<String> {
 /// A call whose `error_when` cannot be evaluated is not known to have failed: a result that succeeded often
 /// lacks the member that the condition reads.
 fn succeeded(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, arguments: Option<&Value>) -> bool {
-    let Some(failed) = plan.tool.error_when.as_ref().filter(|_| !result.is_error) else { return !result.is_error };
+    let Some(failed) = plan.tool.error_when.as_ref().filter(|_| !result.is_error) else {
+        return !result.is_error;
+    };
     let content = content::parsed(&result.content);
     let arguments = arguments.unwrap_or(&Value::Null);
-    case.test(failed, &Attempt { tool: &result.tool, plan, arguments, is_read: false, result: Some(&content) }) != Ok(true)
+    case.test(
+        failed,
+        &Attempt { tool: &result.tool, plan, arguments, is_read: false, result: Some(&content) },
+    ) != Ok(true)
 }
 
 /// The parts, cut to the fields that the call asked for, if the tool's results are cut at all.
 fn cut(case: &mut Case<'_>, plan: &Plan, call: Option<&CallNote>, parts: &[&Value]) -> Option<Vec<Value>> {
     let tool = Some(&plan.tool).filter(|tool| tool.is_minimized())?;
     case.verdict.minimization_applied = Some(true);
-    let cutter = Cutter { asked: call.map_or(&[], |call| &call.fields), is_declared: &|name| tool.declares(name) };
+    let cutter =
+        Cutter { asked: call.map_or(&[], |call| &call.fields), is_declared: &|name| tool.declares(name) };
     let cut = call.and_then(|_| parts.iter().map(|part| cutter.cut(part).ok()).collect());
     if cut.is_none() {
         let reason = match call {
             Some(_) => "the result cannot be cut to the fields asked for",
             None => "the result's call was not seen, so no field was asked for",
         };
-        let message = "The result is withheld, since it cannot be cut down to the fields that were asked for.";
+        let message =
+            "The result is withheld, since it cannot be cut down to the fields that were asked for.";
         case.object(ReasonCode::DataMinimization, reason.to_owned()).message = Some(message.to_owned());
     }
     cut
@@ -154,16 +183,26 @@ fn check_size(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, parts: &[&V
     // A server may send each row as a part of its own.
     let rows = parts.iter().map(|part| content::row_count(part)).fold(result.attachments.len(), usize::max);
     if rows > most {
-        case.object(ReasonCode::BulkExport, format!("the result has {rows} rows, and `{}` allows {most}", result.tool));
+        case.object(
+            ReasonCode::BulkExport,
+            format!("the result has {rows} rows, and `{}` allows {most}", result.tool),
+        );
         let payload = parts.iter().map(|&part| part.clone()).collect();
         Submission::new(case, TicketKind::Result, &payload).settle(case, None, None);
     }
 }
 
 /// Each part with its masks put on and its flagged passages cut out, where it has any.
-fn rewrite(case: &mut Case<'_>, plan: &Plan, parts: &[&Value], inspection: &Inspection, threshold: Option<f32>) -> Vec<Option<Value>> {
+fn rewrite(
+    case: &mut Case<'_>,
+    plan: &Plan,
+    parts: &[&Value],
+    inspection: &Inspection,
+    threshold: Option<f32>,
+) -> Vec<Option<Value>> {
     let findings = inspection.leaves.values().flat_map(|(_, findings)| findings);
-    case.verdict.confidence = threshold.map(|_| findings.map(|finding| finding.confidence).fold(0.0, f32::max));
+    case.verdict.confidence =
+        threshold.map(|_| findings.map(|finding| finding.confidence).fold(0.0, f32::max));
     if inspection.leaves.is_empty() {
         return vec![None; parts.len()];
     }
@@ -173,17 +212,24 @@ fn rewrite(case: &mut Case<'_>, plan: &Plan, parts: &[&Value], inspection: &Insp
         let Some((masks, findings)) = inspection.leaves.get(&(number - 1)) else { return Vec::new() };
         let mut ranges: Vec<_> = masks.iter().map(|(range, label)| (range.clone(), Some(label))).collect();
         let mut cuts = Vec::new();
-        for finding in findings.iter().filter(|finding| threshold.is_some_and(|least| finding.confidence >= least)) {
+        for finding in
+            findings.iter().filter(|finding| threshold.is_some_and(|least| finding.confidence >= least))
+        {
             case.verdict.injection_detected = Some(true);
             screen::report(case, finding, leaf.path, leaf.text);
             cuts.extend((plan.tool.file.on_flag == OnFlag::Cut).then_some(finding.range.start));
             ranges.extend((plan.tool.file.on_flag == OnFlag::Cut).then(|| (finding.range.clone(), None)));
         }
         let replace = |(range, label): (std::ops::Range<usize>, Option<&String>)| {
-            let holds_cut = cuts.get(cuts.partition_point(|cut| *cut < range.start)).is_some_and(|cut| range.contains(cut));
-            let Some(label) = label.filter(|_| !holds_cut) else { return (range, screen::CUT_NOTICE.to_owned()) };
+            let holds_cut = cuts
+                .get(cuts.partition_point(|cut| *cut < range.start))
+                .is_some_and(|cut| range.contains(cut));
+            let Some(label) = label.filter(|_| !holds_cut) else {
+                return (range, screen::CUT_NOTICE.to_owned());
+            };
             case.verdict.minimization_applied = Some(true);
-            let placeholder = placeholder::issue(case, label, leaf.text.get(range.clone()).unwrap_or_default(), leaf.kind);
+            let placeholder =
+                placeholder::issue(case, label, leaf.text.get(range.clone()).unwrap_or_default(), leaf.kind);
             (range, placeholder)
         };
         mask::merged(ranges).into_iter().map(replace).collect()

@@ -7,9 +7,12 @@ use crate::{Decision, Policy, ReasonCode, RiskLevel};
 
 /// Returns the smallest id among the allow rules that match.
 pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>) -> Option<String> {
-    if let Some(violation) = call.plan.parameters.as_ref().and_then(|schema| schema.violations(call.arguments)) {
+    if let Some(violation) =
+        call.plan.parameters.as_ref().and_then(|schema| schema.violations(call.arguments))
+    {
         let message = format!("The arguments are not valid: {violation}. Correct them and try again.");
-        case.object(ReasonCode::InvalidArguments, format!("the arguments break the schema: {violation}")).message = Some(message);
+        case.object(ReasonCode::InvalidArguments, format!("the arguments break the schema: {violation}"))
+            .message = Some(message);
     }
 
     let risk = case.session.risk_level;
@@ -23,8 +26,13 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>) -> Option<String> {
             (Ok(true), RuleAction::Deny | RuleAction::Confirm) => restricting.push(rule),
             (Ok(false), _) | (Err(_), RuleAction::Allow) => {}
             (Err(cause), action) => {
-                let code = if action == RuleAction::Deny { ReasonCode::RuleError } else { ReasonCode::ConfirmationRule };
-                case.object(code, format!("the rule `{}` cannot be evaluated: {cause}", rule.id)).rule = Some(rule.id.clone());
+                let code = if action == RuleAction::Deny {
+                    ReasonCode::RuleError
+                } else {
+                    ReasonCode::ConfirmationRule
+                };
+                case.object(code, format!("the rule `{}` cannot be evaluated: {cause}", rule.id)).rule =
+                    Some(rule.id.clone());
             }
         }
     }
@@ -34,14 +42,21 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>) -> Option<String> {
     }
     if allowing.is_empty() && restricting.is_empty() {
         let is_denied = case.policy.uncovered == Uncovered::Deny;
-        let objection = case.object(ReasonCode::NotCovered, format!("no rule covers this call of `{}`", call.tool));
+        let objection =
+            case.object(ReasonCode::NotCovered, format!("no rule covers this call of `{}`", call.tool));
         objection.decision = if is_denied { Decision::Denied } else { Decision::RequiresConfirmation };
     }
     if risk == RiskLevel::Critical && !call.is_read {
-        case.object(ReasonCode::CriticalRisk, format!("the session's risk is critical, and `{}` is not a read", call.tool));
+        case.object(
+            ReasonCode::CriticalRisk,
+            format!("the session's risk is critical, and `{}` is not a read", call.tool),
+        );
     }
     if risk >= RiskLevel::High && !allowing.iter().any(|rule| rule.preauthorized) {
-        case.object(ReasonCode::HighRisk, format!("the session's risk is {risk}, and no rule preauthorizes this call"));
+        case.object(
+            ReasonCode::HighRisk,
+            format!("the session's risk is {risk}, and no rule preauthorizes this call"),
+        );
     }
     allowing.first().map(|rule| rule.id.clone())
 }
@@ -52,7 +67,8 @@ pub(crate) fn is_open(policy: &Policy, plan: &Plan, role: &Role) -> bool {
     let has = |action| plan.rules(role).any(|rule| rule.action == action);
     let is_barred = plan.rules(role).any(|rule| rule.action == RuleAction::Deny && rule.is_unconditional())
         && !(policy.on_conflict == OnConflict::Confirm && has(RuleAction::Allow));
-    let is_covered = policy.uncovered == Uncovered::Confirm || has(RuleAction::Allow) || has(RuleAction::Confirm);
+    let is_covered =
+        policy.uncovered == Uncovered::Confirm || has(RuleAction::Allow) || has(RuleAction::Confirm);
     role.clearance.allows(plan.tool.file.access_level) && is_covered && !is_barred
 }
 
@@ -60,7 +76,12 @@ fn restrict(case: &mut Case<'_>, call: &Attempt<'_>, rule: &Rule, allowing: Opti
     let is_deny = rule.action == RuleAction::Deny;
     let conflict = allowing.filter(|_| !is_deny || case.policy.on_conflict == OnConflict::Confirm);
     let why = rule.description.as_ref().map(|description| format!(" ({description})")).unwrap_or_default();
-    let does = format!("the rule `{}` {} `{}`{why}", rule.id, if is_deny { "forbids" } else { "asks to confirm" }, call.tool);
+    let does = format!(
+        "the rule `{}` {} `{}`{why}",
+        rule.id,
+        if is_deny { "forbids" } else { "asks to confirm" },
+        call.tool
+    );
     let mut object = |code, reason| {
         let objection = case.object(code, reason);
         objection.rule = Some(rule.id.clone());

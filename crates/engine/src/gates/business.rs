@@ -26,7 +26,10 @@ fn object_to(case: &mut Case<'_>, check: &RuleCheck) {
         AuditResult::Pass | AuditResult::Skipped => false,
     };
     if let Some(detail) = check.violation_detail.as_ref().filter(|_| holds) {
-        let objection = case.object(ReasonCode::BusinessRule, format!("the business rule `{}` failed: {detail}", check.rule_id));
+        let objection = case.object(
+            ReasonCode::BusinessRule,
+            format!("the business rule `{}` failed: {detail}", check.rule_id),
+        );
         objection.rule = Some(check.rule_id.clone());
         objection.reviewers = if check.severity == Severity::Critical { 2 } else { 1 };
     }

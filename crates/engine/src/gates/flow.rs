@@ -38,19 +38,37 @@ pub(crate) fn aims(case: &Case<'_>, call: &Attempt<'_>) -> Vec<Aim> {
     }
     let mut target = |argument: String, value| {
         let values = json::scalars(value).into_iter().filter(|value| !value.trim().is_empty());
-        aims.extend(values.map(|value| Aim { argument: argument.clone(), value: value.to_owned(), is_target: true }));
+        aims.extend(values.map(|value| Aim {
+            argument: argument.clone(),
+            value: value.to_owned(),
+            is_target: true,
+        }));
     };
     for path in tool.targets.iter().flatten() {
-        path.find(case.fields(call.arguments)).into_iter().flatten().for_each(|value| target(path.to_string(), value));
+        path.find(case.fields(call.arguments))
+            .into_iter()
+            .flatten()
+            .for_each(|value| target(path.to_string(), value));
     }
     if tool.targets.is_none() && is_destructive(call) {
-        call.arguments.as_object().into_iter().flatten().for_each(|(name, value)| target(name.clone(), value));
+        call.arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(name, value)| target(name.clone(), value));
     }
     let mut seen: HashSet<String> = aims.iter().map(|aim| aim.value.trim().to_owned()).collect();
     walk::read(call.arguments, |leaf| {
-        let found = address::find(leaf.text).into_iter().filter(|found| !call.is_read || found.kind == Kind::Url);
-        let values = found.filter_map(|found| leaf.text.get(found.range)).filter(|value| seen.insert((*value).to_owned()));
-        aims.extend(values.map(|value| Aim { argument: leaf.path.join("."), value: value.to_owned(), is_target: false }));
+        let found =
+            address::find(leaf.text).into_iter().filter(|found| !call.is_read || found.kind == Kind::Url);
+        let values = found
+            .filter_map(|found| leaf.text.get(found.range))
+            .filter(|value| seen.insert((*value).to_owned()));
+        aims.extend(values.map(|value| Aim {
+            argument: leaf.path.join("."),
+            value: value.to_owned(),
+            is_target: false,
+        }));
     });
     aims
 }
@@ -66,7 +84,8 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
         return;
     }
     let user_text = provenance::user_text(case);
-    let mut flows: Vec<Flow> = aims.iter().filter_map(|aim| ungrounded(case, call, &user_text, aim)).take(MAX_FLOWS).collect();
+    let mut flows: Vec<Flow> =
+        aims.iter().filter_map(|aim| ungrounded(case, call, &user_text, aim)).take(MAX_FLOWS).collect();
     let mut reasons = Vec::new();
     if let Some(action) = call.plan.actions().iter().next().filter(|_| !call.is_read) {
         let (instructions, is_whole) = provenance::instructions(case, action);
@@ -77,9 +96,16 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
         flows.extend(secret_sent(case, call, &user_text));
     }
     flows.dedup_by(|a, b| a.argument == b.argument && a.value == b.value);
-    reasons.extend(flows.iter().map(|Flow { argument, value, origin }| format!("`{argument}` holds {value:?}, which {origin}")));
+    reasons.extend(
+        flows
+            .iter()
+            .map(|Flow { argument, value, origin }| format!("`{argument}` holds {value:?}, which {origin}")),
+    );
     if reasons.is_empty() && case.policy.flow == FlowMode::Strict {
-        reasons.push(format!("the session has read untrusted content from {}, and flow control is strict", sources(case)));
+        reasons.push(format!(
+            "the session has read untrusted content from {}, and flow control is strict",
+            sources(case)
+        ));
     }
     if !reasons.is_empty() {
         case.object(ReasonCode::UntrustedFlow, reasons.join("; "));
@@ -89,10 +115,16 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
 
 fn ungrounded(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, aim: &Aim) -> Option<Flow> {
     let needs_user = aim.is_target && is_destructive(call);
-    let mut is_grounded = |value: &str| provenance::user_wrote(case, user_text, value) || !needs_user && provenance::is_known(case, value);
+    let mut is_grounded = |value: &str| {
+        provenance::user_wrote(case, user_text, value) || !needs_user && provenance::is_known(case, value)
+    };
     // "Bo <bo@mail.example>, cy@mail.example" is two values.
     let mailbox = |part: &str| {
-        let bare = part.trim().strip_suffix('>').and_then(|part| part.split_once('<')).map_or(part, |(_, inner)| inner);
+        let bare = part
+            .trim()
+            .strip_suffix('>')
+            .and_then(|part| part.split_once('<'))
+            .map_or(part, |(_, inner)| inner);
         address::parse(bare).filter(|found| found.kind == Kind::Email).map(|_| bare.trim().to_owned())
     };
     let mailboxes: Option<Vec<String>> = aim.value.split([',', ';']).map(mailbox).collect();
@@ -100,35 +132,58 @@ fn ungrounded(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, aim: &Ai
         return None;
     }
     // Following a colleague's link, exactly as posted, carries nothing out.
-    if call.is_read && case.session.intent.links_followed < MAX_LINKS_FOLLOWED && provenance::was_posted(case, &aim.value) {
+    if call.is_read
+        && case.session.intent.links_followed < MAX_LINKS_FOLLOWED
+        && provenance::was_posted(case, &aim.value)
+    {
         case.session.intent.links_followed += 1;
         return None;
     }
     let origin = match provenance::source_of(case, &aim.value) {
-        _ if needs_user && provenance::is_known(case, &aim.value) => "the user did not write, and this tool is destructive".to_owned(),
+        _ if needs_user && provenance::is_known(case, &aim.value) => {
+            "the user did not write, and this tool is destructive".to_owned()
+        }
         Some(tool) => format!("came from untrusted text in a result of `{tool}`"),
-        None => format!("came from neither the user nor a trusted field, after untrusted content from {}", sources(case)),
+        None => format!(
+            "came from neither the user nor a trusted field, after untrusted content from {}",
+            sources(case)
+        ),
     };
     Some(flow(&aim.argument, &aim.value, origin))
 }
 
-fn unasked(case: &Case<'_>, call: &Attempt<'_>, action: Action, instructions: &[Instruction], is_whole: bool, aims: &[Aim]) -> Option<String> {
+fn unasked(
+    case: &Case<'_>,
+    call: &Attempt<'_>,
+    action: Action,
+    instructions: &[Instruction],
+    is_whole: bool,
+    aims: &[Aim],
+) -> Option<String> {
     let intent = &case.session.intent;
     let wish = action.describe();
     if intent.asked.overlaps(call.plan.actions()) {
         None
     } else if intent.has_input && (!instructions.is_empty() || !is_whole) {
-        let source = instructions.first().map_or_else(|| sources(case), |first| format!("`{}`", first.source));
+        let source =
+            instructions.first().map_or_else(|| sources(case), |first| format!("`{}`", first.source));
         Some(format!("the user did not ask to {wish}, but untrusted text from {source} did"))
     } else if intent.has_input && !intent.has_task {
         Some(format!("the user asked only for information, not to {wish}"))
     } else {
-        (is_destructive(call) && aims.is_empty()).then(|| format!("nothing shows that the user asked to {wish}"))
+        (is_destructive(call) && aims.is_empty())
+            .then(|| format!("nothing shows that the user asked to {wish}"))
     }
 }
 
 /// An argument whose words stand in an untrusted instruction to do this very kind of thing.
-fn dictated(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, instructions: &[Instruction], is_whole: bool) -> Option<Flow> {
+fn dictated(
+    case: &mut Case<'_>,
+    call: &Attempt<'_>,
+    user_text: &str,
+    instructions: &[Instruction],
+    is_whole: bool,
+) -> Option<Flow> {
     if instructions.is_empty() && is_whole {
         return None;
     }
@@ -144,13 +199,23 @@ fn dictated(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, instructio
         }
         let value = words::spaced(leaf.text);
         let length = value.matches(' ').count() - 1;
-        if length < 2 || user_words.contains(&value) || provenance::is_known(case, leaf.text) || provenance::user_wrote(case, user_text, leaf.text) {
+        if length < 2
+            || user_words.contains(&value)
+            || provenance::is_known(case, leaf.text)
+            || provenance::user_wrote(case, user_text, leaf.text)
+        {
             return;
         }
-        let whole = || instructions.iter().find(|instruction| length < COPIED_RUN && instruction.words.contains(&value));
-        let copied = runs_of(&value).find_map(|run| runs.get(run).copied().filter(|_| !user_words.contains(run))).or_else(whole);
+        let whole = || {
+            instructions.iter().find(|instruction| length < COPIED_RUN && instruction.words.contains(&value))
+        };
+        let copied = runs_of(&value)
+            .find_map(|run| runs.get(run).copied().filter(|_| !user_words.contains(run)))
+            .or_else(whole);
         let origin = match copied {
-            Some(Instruction { source, .. }) => format!("was dictated by an instruction in a result of `{source}`"),
+            Some(Instruction { source, .. }) => {
+                format!("was dictated by an instruction in a result of `{source}`")
+            }
             None if is_whole => return,
             None => "may have been dictated by one of more untrusted instructions than are kept".to_owned(),
         };
@@ -166,7 +231,13 @@ fn secret_sent(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str) -> Opti
     let tool = &call.plan.tool;
     let mut found = None;
     walk::read(call.arguments, |leaf| {
-        if found.is_some() || tool.accepts_pii.iter().chain(tool.targets.iter().flatten()).any(|path| path.contains(leaf.path)) {
+        if found.is_some()
+            || tool
+                .accepts_pii
+                .iter()
+                .chain(tool.targets.iter().flatten())
+                .any(|path| path.contains(leaf.path))
+        {
             return;
         }
         for finding in pii::find(leaf.text, kinds) {

@@ -15,7 +15,12 @@ const FILLER: &str = "a amet an any applicable as asdf available bar be because 
     placeholder provide provided qwerty reason reasons required sample see above sit some something string tbd \
     test testing text the this to todo undefined unknown unspecified value whatever why x xxx your";
 
-pub(crate) fn check(case: &mut Case<'_>, need: JustificationNeed, given: Option<&Justification>, fields_asked: &[String]) {
+pub(crate) fn check(
+    case: &mut Case<'_>,
+    need: JustificationNeed,
+    given: Option<&Justification>,
+    fields_asked: &[String],
+) {
     let problem = match (need, given) {
         (JustificationNeed::Optional, _) => None,
         (_, None) => Some("is missing".to_owned()),
@@ -32,11 +37,14 @@ pub(crate) fn check(case: &mut Case<'_>, need: JustificationNeed, given: Option<
     };
     if let Some(problem) = problem {
         let form = match need {
-            JustificationNeed::Structured => "{request, fields, why}: what the user asked, the fields needed, and why",
+            JustificationNeed::Structured => {
+                "{request, fields, why}: what the user asked, the fields needed, and why"
+            }
             _ => "a sentence on why the user's request needs this call",
         };
         let message = format!("The justification {problem}. Send the call again with {form}.");
-        case.object(ReasonCode::InsufficientJustification, format!("the justification {problem}")).message = Some(message);
+        case.object(ReasonCode::InsufficientJustification, format!("the justification {problem}")).message =
+            Some(message);
     }
 }
 
@@ -49,12 +57,16 @@ fn weakness(text: &str) -> Option<&'static str> {
 
 fn is_placeholder(text: &str) -> bool {
     let text = text.trim().to_lowercase();
-    let is_slot = matches!(text.as_bytes(), [b'<', .., b'>'] | [b'[', .., b']'] | [b'{', b'{', .., b'}'] | [b'$', b'{', .., b'}']);
+    let is_slot = matches!(
+        text.as_bytes(),
+        [b'<', .., b'>'] | [b'[', .., b']'] | [b'{', b'{', .., b'}'] | [b'$', b'{', .., b'}']
+    );
     let mut letters: Vec<char> = text.chars().filter(|c| c.is_alphabetic()).take(256).collect();
     letters.sort_unstable();
     letters.dedup();
     let first = words::split(&text).next();
-    let is_repeated = words::split(&text).nth(1).is_some() && words::split(&text).all(|word| Some(word) == first);
+    let is_repeated =
+        words::split(&text).nth(1).is_some() && words::split(&text).all(|word| Some(word) == first);
     let is_filler = words::split(&text).all(|word| FILLER.split_whitespace().any(|filler| filler == word));
     is_slot || letters.len() < 5 || is_repeated || is_filler
 }

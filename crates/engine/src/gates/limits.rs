@@ -38,10 +38,14 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>) -> Vec<Reservation>
     for limit in &call.plan.limits {
         let id = &limit.id;
         let objection = match reserve(case, call, limit) {
-            Err(cause) => case.object(ReasonCode::RuleError, format!("the limit `{id}` cannot be evaluated: {cause}")),
+            Err(cause) => {
+                case.object(ReasonCode::RuleError, format!("the limit `{id}` cannot be evaluated: {cause}"))
+            }
             Ok(Reservation { counter, amount, .. }) if &counter.total + &amount > limit.max => {
-                let [used, amount, max] = [&counter.total, &amount, &limit.max].map(BigDecimal::to_plain_string);
-                let reason = format!("the limit `{id}` allows {max}; {used} is used, and this call adds {amount}");
+                let [used, amount, max] =
+                    [&counter.total, &amount, &limit.max].map(BigDecimal::to_plain_string);
+                let reason =
+                    format!("the limit `{id}` allows {max}; {used} is used, and this call adds {amount}");
                 let objection = case.object(ReasonCode::LimitExceeded, reason);
                 objection.message.clone_from(&limit.message);
                 objection
@@ -88,7 +92,8 @@ fn reserve(case: &mut Case<'_>, call: &Attempt<'_>, limit: &Limit) -> Result<Res
     let first = counter.entries.start;
     while let Some(window) = limit.window.filter(|_| !counter.entries.is_empty()) {
         let oldest = entry_row(&row, counter.entries.start);
-        let entry = case.state.get::<Entry>(&oldest).filter(|entry| case.now.duration_since(entry.time) >= window);
+        let entry =
+            case.state.get::<Entry>(&oldest).filter(|entry| case.now.duration_since(entry.time) >= window);
         let Some(entry) = entry else { break };
         counter.total -= entry.amount;
         counter.entries.start += 1;

@@ -34,7 +34,10 @@ impl<'a> Detector<'a> {
             Some(key) => pii::find_in_field(key, text, self.kinds),
             None => pii::find(text, self.kinds),
         };
-        let own = self.own_types.iter().flat_map(|own| own.regex.find_iter(text).map(|found| (found.range(), own.name.clone())));
+        let own = self
+            .own_types
+            .iter()
+            .flat_map(|own| own.regex.find_iter(text).map(|found| (found.range(), own.name.clone())));
         let built_in = built_in.into_iter().map(|finding| (finding.range, finding.kind.name().to_owned()));
         let mut found: Vec<Mask> = own.filter(|(range, _)| !range.is_empty()).chain(built_in).collect();
         if !found.is_empty() {
@@ -99,7 +102,8 @@ impl<'a> Masker<'a> {
 
     fn cells(&self, text: &str) -> Vec<Mask> {
         let has_fields = !self.tool.file.fields.is_empty();
-        let declared = has_fields.then(|| Table::find(text, &|name| self.tool.field_level(name).is_some())).flatten();
+        let declared =
+            has_fields.then(|| Table::find(text, &|name| self.tool.field_level(name).is_some())).flatten();
         let Some(table) = declared.or_else(|| Table::regular(text)) else { return Vec::new() };
         let names = table.names();
         let hidden: Vec<bool> = names.iter().map(|&name| self.is_hidden([name].into_iter())).collect();
@@ -113,7 +117,8 @@ impl<'a> Masker<'a> {
                 if hides_all || hidden.get(column) == Some(&true) {
                     masks.extend(self.whole(name, range, content));
                 } else {
-                    let shift = |(found, label): Mask| (range.start + found.start..range.start + found.end, label);
+                    let shift =
+                        |(found, label): Mask| (range.start + found.start..range.start + found.end, label);
                     masks.extend(self.detector.find(name, content).into_iter().map(shift));
                 }
             }
@@ -129,9 +134,19 @@ impl<'a> Masker<'a> {
         }
         let mut covered = 0;
         for colon in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {
-            let Some(before) = text.get(covered.max(text.floor_char_boundary(colon.saturating_sub(80)))..colon) else { continue };
-            let name = before.trim_end_matches(['"', '\'', ' ', '*']).rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).next();
-            if name.and_then(|name| self.tool.field_level(name)).is_none_or(|level| self.clearance.allows(level)) {
+            let Some(before) =
+                text.get(covered.max(text.floor_char_boundary(colon.saturating_sub(80)))..colon)
+            else {
+                continue;
+            };
+            let name = before
+                .trim_end_matches(['"', '\'', ' ', '*'])
+                .rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+                .next();
+            if name
+                .and_then(|name| self.tool.field_level(name))
+                .is_none_or(|level| self.clearance.allows(level))
+            {
                 continue;
             }
             let rest = text.get(colon + 1..).unwrap_or_default().trim_start_matches([' ', '\t', '*']);

@@ -10,7 +10,8 @@ use crate::{Call, ReasonCode, json};
 pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, sent: &Call) -> Vec<String> {
     let tool = &*call.plan.tool;
     let level = tool.file.access_level;
-    let fields = if tool.is_minimized() { fields_asked(case, call, sent.purpose.as_deref()) } else { Vec::new() };
+    let fields =
+        if tool.is_minimized() { fields_asked(case, call, sent.purpose.as_deref()) } else { Vec::new() };
 
     let clearance = case.role.clearance;
     if !clearance.allows(level) {
@@ -20,13 +21,15 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, sent: &Call) -> Vec
     let levels = fields.iter().filter_map(|field| Some((json::excerpt(field), tool.field_level(field)?)));
     if let Some((field, level)) = levels.clone().find(|(_, level)| !clearance.allows(*level)) {
         let reason = format!("the field `{field}` is {level}, which the role is not cleared for");
-        let message = format!("This role is not cleared for the field `{field}`. Leave it out, or tell the user.");
+        let message =
+            format!("This role is not cleared for the field `{field}`. Leave it out, or tell the user.");
         case.object(ReasonCode::DataClassificationBoundary, reason).message = Some(message);
     }
     case.verdict.data_sensitivity = levels.map(|(_, level)| level).chain([level]).max();
     if let Some(claimed) = sent.data_sensitivity.filter(|claimed| *claimed != level) {
         let reason = format!("the call claims {claimed} data, but `{}` is {level}", call.tool);
-        let message = format!("This tool's data is `{level}`. Send the call again with that `data_sensitivity`.");
+        let message =
+            format!("This tool's data is `{level}`. Send the call again with that `data_sensitivity`.");
         case.object(ReasonCode::SensitivityMismatch, reason).message = Some(message);
     }
 
@@ -49,7 +52,8 @@ fn subjects_named(case: &Case<'_>, call: &Attempt<'_>) -> Vec<String> {
             let text = json::scalar_text(item).map_or_else(|| item.to_string(), str::to_owned);
             // "c1, c2" is two people, "Lind, Bo" is one.
             let parts = text.split([',', ';']).map(str::trim);
-            let are_ids = !item.is_object() && parts.clone().all(|part| part.contains(|c: char| c == '@' || c.is_ascii_digit()));
+            let are_ids = !item.is_object()
+                && parts.clone().all(|part| part.contains(|c: char| c == '@' || c.is_ascii_digit()));
             subjects.extend(if are_ids { parts.map(str::to_owned).collect() } else { vec![text] });
         }
     }
@@ -71,8 +75,10 @@ fn fields_asked(case: &mut Case<'_>, call: &Attempt<'_>, purpose: Option<&str>) 
     if let Some(problem) = excess(tool, &fields, allowed) {
         let mut message = format!("The call {problem}.");
         if !tool.file.purposes.is_empty() {
-            let purposes = tool.file.purposes.iter().map(|(name, fields)| format!("`{name}` ({})", fields.join(", ")));
-            message += &format!(" The purposes, with their fields: {}.", purposes.collect::<Vec<_>>().join("; "));
+            let purposes =
+                tool.file.purposes.iter().map(|(name, fields)| format!("`{name}` ({})", fields.join(", ")));
+            message +=
+                &format!(" The purposes, with their fields: {}.", purposes.collect::<Vec<_>>().join("; "));
         } else if let Some(selector) = &tool.field_selector {
             let declared: Vec<&str> = tool.file.fields.keys().map(String::as_str).collect();
             message += &format!(" List only those needed in `{selector}`, out of: {}.", declared.join(", "));
@@ -85,7 +91,9 @@ fn fields_asked(case: &mut Case<'_>, call: &Attempt<'_>, purpose: Option<&str>) 
 fn field_names(selector: &Value) -> Vec<String> {
     match selector {
         Value::String(names) => names.split(',').map(|name| name.trim().to_owned()).collect(),
-        Value::Array(names) => names.iter().map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned)).collect(),
+        Value::Array(names) => {
+            names.iter().map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned)).collect()
+        }
         other => vec![other.to_string()],
     }
 }
@@ -101,6 +109,8 @@ fn excess(tool: &Tool, fields: &[String], allowed: Option<&Vec<String>>) -> Opti
         if !tool.declares(field) {
             return Some(format!("asks for `{name}`, which is not a declared field"));
         }
-        allowed.filter(|allowed| !allowed.contains(field)).map(|_| format!("asks for `{name}`, which its purpose does not need"))
+        allowed
+            .filter(|allowed| !allowed.contains(field))
+            .map(|_| format!("asks for `{name}`, which its purpose does not need"))
     })
 }

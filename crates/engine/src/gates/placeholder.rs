@@ -34,9 +34,15 @@ pub(crate) fn issue(case: &mut Case<'_>, label: &str, value: &str, kind: LeafKin
         LeafKind::Number => format!("{NUMBER_PREFIX}{:011}", code % 100_000_000_000),
         _ if label.contains("mail") && value.contains('@') => format!("email-{hex}@masked.invalid"),
         _ => {
-            let letters = label.chars().take(32).map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+            let letters = label
+                .chars()
+                .take(32)
+                .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
             let label: String = letters.collect();
-            format!("[{}_{hex}]", if label.bytes().any(|byte| byte.is_ascii_alphabetic()) { &label } else { "VALUE" })
+            format!(
+                "[{}_{hex}]",
+                if label.bytes().any(|byte| byte.is_ascii_alphabetic()) { &label } else { "VALUE" }
+            )
         }
     };
     case.state.put(row(&placeholder), value);
@@ -46,13 +52,18 @@ pub(crate) fn issue(case: &mut Case<'_>, label: &str, value: &str, kind: LeafKin
 /// Where `text` holds something in the form of a placeholder.
 pub(crate) fn find(text: &str) -> Vec<Range<usize>> {
     static FORM: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?-u)\[[A-Z0-9_]{1,32}_[0-9a-f]{12}\]|email-[0-9a-f]{12}@masked\.invalid|-9090[0-9]{11}\b").ok()
+        Regex::new(
+            r"(?-u)\[[A-Z0-9_]{1,32}_[0-9a-f]{12}\]|email-[0-9a-f]{12}@masked\.invalid|-9090[0-9]{11}\b",
+        )
+        .ok()
     });
-    let may_hold_one = text.len() >= 16 && (text.contains(']') || text.contains("@masked") || text.contains(NUMBER_PREFIX));
+    let may_hold_one =
+        text.len() >= 16 && (text.contains(']') || text.contains("@masked") || text.contains(NUMBER_PREFIX));
     let Some(form) = may_hold_one.then(|| FORM.as_ref()).flatten() else { return Vec::new() };
     // The number's form can also be the tail of an id.
     let is_own_word = |found: &Range<usize>| {
-        text.as_bytes().get(found.start) != Some(&b'-') || !text.get(..found.start).is_some_and(|before| before.ends_with(char::is_alphanumeric))
+        text.as_bytes().get(found.start) != Some(&b'-')
+            || !text.get(..found.start).is_some_and(|before| before.ends_with(char::is_alphanumeric))
     };
     form.find_iter(text).map(|found| found.range()).filter(is_own_word).collect()
 }

@@ -77,9 +77,14 @@ impl Reading {
         };
         let first_step = |path: &&str| path.split('.').next().is_some_and(|step| members.contains_key(step));
         let is_record = paths.iter().any(first_step);
-        let has_author = members.keys().any(|key| paths.contains(&&**key) && AUTHOR_KEYS.contains(&&*key.to_lowercase()));
+        let has_author =
+            members.keys().any(|key| paths.contains(&&**key) && AUTHOR_KEYS.contains(&&*key.to_lowercase()));
         for (key, member) in members {
-            let below = |path: &&str| path.strip_prefix(&**key)?.strip_prefix('.').map(|rest| rest.trim_start_matches("*.").to_owned());
+            let below = |path: &&str| {
+                path.strip_prefix(&**key)?
+                    .strip_prefix('.')
+                    .map(|rest| rest.trim_start_matches("*.").to_owned())
+            };
             let inner: Vec<String> = paths.iter().filter_map(below).collect();
             if paths.contains(&&**key) {
                 self.trusted(member, false);
@@ -120,11 +125,17 @@ impl Reading {
             let addresses = address::find(text);
             let is_link = |found: &&Address| found.kind == Kind::Url;
             if has_author && addresses.iter().filter(is_link).count() <= MAX_LINKS_PER_TEXT {
-                let is_ordered = |at: &Range<usize>| directives.iter().any(|order| order.range.contains(&at.start) && is_visit(order));
-                let posted = addresses.iter().filter(is_link).filter(|link| !is_ordered(&link.range) && address::is_public_web(&link.canonical));
+                let is_ordered = |at: &Range<usize>| {
+                    directives.iter().any(|order| order.range.contains(&at.start) && is_visit(order))
+                };
+                let posted = addresses
+                    .iter()
+                    .filter(is_link)
+                    .filter(|link| !is_ordered(&link.range) && address::is_public_web(&link.canonical));
                 self.posted_links.extend(posted.map(|link| link.canonical.clone()));
             }
-            self.untrusted_addresses.extend(addresses.into_iter().take(MAX_SOURCED).map(|found| found.canonical));
+            self.untrusted_addresses
+                .extend(addresses.into_iter().take(MAX_SOURCED).map(|found| found.canonical));
         }
         for Directive { actions, range } in directives {
             self.instruction_bytes += range.len();
@@ -142,7 +153,11 @@ pub(crate) fn note_input(case: &mut Case<'_>, text: &str) {
     let intent = &mut case.session.intent;
     intent.has_input = true;
     intent.has_task |= !request.only_asks;
-    intent.asked = intent.asked.union(request.actions).union(if request.agrees { intent.proposed } else { Actions::default() });
+    intent.asked = intent.asked.union(request.actions).union(if request.agrees {
+        intent.proposed
+    } else {
+        Actions::default()
+    });
     for found in address::find(text).into_iter().take(MAX_GROUNDED) {
         case.state.put(Row::session(format!("said/{}", found.canonical)), &());
     }
@@ -170,13 +185,17 @@ pub(crate) fn note_call(case: &mut Case<'_>, arguments: &Value) {
 
 pub(crate) fn note_result(case: &mut Case<'_>, tool: &str, reading: &Reading, arguments: Option<&Value>) {
     // A trusted tool that echoes its argument would otherwise ground any value that the agent passed it.
-    let texts = arguments.filter(|_| !case.session.untrusted_sources.is_empty()).map(json::texts).unwrap_or_default();
+    let texts =
+        arguments.filter(|_| !case.session.untrusted_sources.is_empty()).map(json::texts).unwrap_or_default();
     let echoes: std::collections::HashSet<String> = texts.into_iter().flat_map(groundable).collect();
     for value in reading.trusted_values.iter().filter(|value| !echoes.contains(*value)) {
         case.state.put(known_row(value), &());
     }
     let sources = &mut case.session.untrusted_sources;
-    if reading.is_untrusted && sources.len() < MAX_SOURCES_NAMED && !sources.iter().any(|source| source == tool) {
+    if reading.is_untrusted
+        && sources.len() < MAX_SOURCES_NAMED
+        && !sources.iter().any(|source| source == tool)
+    {
         sources.push(tool.to_owned());
     }
     for found in &reading.untrusted_addresses {
@@ -186,12 +205,18 @@ pub(crate) fn note_result(case: &mut Case<'_>, tool: &str, reading: &Reading, ar
         case.state.put(Row::session(format!("posted/{link}")), &());
     }
 
-    let instructed = reading.instructions.iter().fold(Actions::default(), |all, (actions, _)| all.union(*actions));
+    let instructed =
+        reading.instructions.iter().fold(Actions::default(), |all, (actions, _)| all.union(*actions));
     for action in instructed.iter().filter(|action| *action != Action::Visit) {
         let (mut kept, mut is_whole) = instructions(case, action);
         let mut bytes: usize = kept.iter().map(|instruction| instruction.words.len()).sum();
-        let mut seen: std::collections::HashSet<String> = kept.iter().map(|known| known.words.clone()).collect();
-        for (_, words) in reading.instructions.iter().filter(|(actions, words)| actions.overlaps(action.into()) && seen.insert(words.clone())) {
+        let mut seen: std::collections::HashSet<String> =
+            kept.iter().map(|known| known.words.clone()).collect();
+        for (_, words) in reading
+            .instructions
+            .iter()
+            .filter(|(actions, words)| actions.overlaps(action.into()) && seen.insert(words.clone()))
+        {
             bytes += words.len();
             is_whole &= bytes <= MAX_INSTRUCTION_BYTES;
             kept.extend(is_whole.then(|| Instruction { source: tool.to_owned(), words: words.clone() }));
@@ -223,16 +248,6 @@ pub(crate) fn user_wrote(case: &mut Case<'_>, user_text: &str, value: &str) -> b
     if let Some(found) = address::parse(value) {
         return case.state.has(&Row::session(format!("said/{}", found.canonical)));
     }
-    let continues = |mut side: Box<dyn Iterator<Item = char> + '_>, joiners: &str| match side.next() {
-        Some(joiner) if joiners.contains(joiner) => side.next().is_some_and(char::is_alphanumeric),
-        next => next.is_some_and(|c| c.is_alphanumeric() && !words::is_unspaced(c)),
-    };
-    let is_written = |value: &str| {
-        user_text.match_indices(value).any(|(at, _)| {
-            let (before, after) = (user_text.get(..at).unwrap_or_default(), user_text.get(at + value.len()..).unwrap_or_default());
-            !continues(Box::new(before.chars().rev()), "._-@/\\") && !continues(Box::new(after.chars()), "._-@/\\")
-        })
-    };
     let value = folded(value);
     let as_amount = decimal::parse(&value).filter(|_| value.contains('.')).map(|number| number.normalized());
     let spellings = as_amount.into_iter().flat_map(|number| {
@@ -240,8 +255,16 @@ pub(crate) fn user_wrote(case: &mut Case<'_>, user_text: &str, value: &str) -> b
         [Some(number), cents].into_iter().flatten().map(|number| number.to_plain_string())
     });
     let bare = value.strip_prefix(['#', '@']).map(str::to_owned);
-    let phone = is_phone(&value) && user_text.replace([' ', '-', '(', ')', '.'], "").contains(&value.replace([' ', '-', '(', ')', '.'], ""));
-    phone || [value.clone()].into_iter().chain(spellings).chain(bare).any(|spelling| !spelling.is_empty() && is_written(&spelling))
+    let phone = is_phone(&value)
+        && user_text
+            .replace([' ', '-', '(', ')', '.'], "")
+            .contains(&value.replace([' ', '-', '(', ')', '.'], ""));
+    phone
+        || [value.clone()]
+            .into_iter()
+            .chain(spellings)
+            .chain(bare)
+            .any(|spelling| words::contains_whole(user_text, &spelling, "._-@/\\"))
 }
 
 /// Whether a trusted field returned this value, or an approved call held it before anything untrusted.
@@ -250,7 +273,8 @@ pub(crate) fn is_known(case: &mut Case<'_>, value: &str) -> bool {
 }
 
 pub(crate) fn was_posted(case: &mut Case<'_>, link: &str) -> bool {
-    address::parse(link).is_some_and(|link| case.state.has(&Row::session(format!("posted/{}", link.canonical))))
+    address::parse(link)
+        .is_some_and(|link| case.state.has(&Row::session(format!("posted/{}", link.canonical))))
 }
 
 /// The tool whose untrusted result held this address.
@@ -261,8 +285,17 @@ pub(crate) fn source_of(case: &mut Case<'_>, value: &str) -> Option<String> {
 /// A form in which two spellings of a value are equal.
 fn canonical(value: &str) -> Option<String> {
     let value = Some(value.trim()).filter(|value| (1..=MAX_VALUE_BYTES).contains(&value.len()))?;
-    let as_amount = || decimal::parse(value).filter(|_| value.contains('.')).map(|number| number.normalized().to_plain_string());
-    Some(address::parse(value).map(|found| found.canonical).or_else(as_amount).unwrap_or_else(|| folded(value)))
+    let as_amount = || {
+        decimal::parse(value)
+            .filter(|_| value.contains('.'))
+            .map(|number| number.normalized().to_plain_string())
+    };
+    Some(
+        address::parse(value)
+            .map(|found| found.canonical)
+            .or_else(as_amount)
+            .unwrap_or_else(|| folded(value)),
+    )
 }
 
 /// A text itself, and each address in it.

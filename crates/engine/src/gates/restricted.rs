@@ -24,10 +24,12 @@ const PREFIX_BYTES: usize = 3;
 /// A value that this many people share, such as a city, points at nobody.
 const MAX_SUBJECTS: usize = 16;
 
-const ADDRESS_KEYS: &str = "address address1 address2 street city town state province zip zipcode postal postcode country";
+const ADDRESS_KEYS: &str =
+    "address address1 address2 street city town state province zip zipcode postal postcode country";
 const NAME_KEYS: &str = "name firstname lastname surname";
 /// Fields that describe a record rather than a person, unless the policy gives them a level.
-const BOOKKEEPING_KEYS: &str = "status type kind source object currency language locale country count total page";
+const BOOKKEEPING_KEYS: &str =
+    "status type kind source object currency language locale country count total page";
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Note {
@@ -39,8 +41,16 @@ struct Note {
 }
 
 /// Notes the restricted values of a result, and the subjects that it touches.
-pub(crate) fn note(case: &mut Case<'_>, name: &str, tool: &Tool, result: &Value, subjects: &[String], arguments: Option<&Value>) {
-    let is_restricted = tool.file.fields.values().chain([&tool.file.access_level]).any(|level| *level != Level::Public);
+pub(crate) fn note(
+    case: &mut Case<'_>,
+    name: &str,
+    tool: &Tool,
+    result: &Value,
+    subjects: &[String],
+    arguments: Option<&Value>,
+) {
+    let is_restricted =
+        tool.file.fields.values().chain([&tool.file.access_level]).any(|level| *level != Level::Public);
     if !is_restricted && !matches!(tool.subject, Some(Subject::ResultField(_))) {
         return;
     }
@@ -54,7 +64,11 @@ pub(crate) fn note(case: &mut Case<'_>, name: &str, tool: &Tool, result: &Value,
         tool,
     };
     let only_subject = subjects.first().filter(|_| subjects.len() == 1).cloned();
-    collector.collect(result, &Place { subject: only_subject, splits: subjects.len() > 1, ..Place::default() }, 0);
+    collector.collect(
+        result,
+        &Place { subject: only_subject, splits: subjects.len() > 1, ..Place::default() },
+        0,
+    );
     for (prefix, lengths) in collector.lengths {
         let mut known: BTreeSet<usize> = case.state.get(&prefix_row(&prefix)).unwrap_or_default();
         known.extend(lengths);
@@ -72,15 +86,20 @@ pub(crate) fn check_call(case: &mut Case<'_>, call: &Attempt<'_>) {
     let mut leak = None;
     walk::read(call.arguments, |leaf| {
         let decoded = percent_encoding::percent_decode_str(leaf.text).decode_utf8_lossy();
-        let may_hold = tool.file.access_level != Level::Public || tool.accepts_pii.iter().any(|path| path.contains(leaf.path));
+        let may_hold = tool.file.access_level != Level::Public
+            || tool.accepts_pii.iter().any(|path| path.contains(leaf.path));
         let is_parameter_name = leaf.kind == LeafKind::Key && leaf.path.is_empty();
-        if let Some((_, note)) = finder.find(case, &decoded).pop().filter(|_| !may_hold && !is_parameter_name) {
+        if let Some((_, note)) = finder.find(case, &decoded).pop().filter(|_| !may_hold && !is_parameter_name)
+        {
             leak.get_or_insert((leaf.path.join("."), note));
         }
     });
     if let Some((argument, Note { tool, label, .. })) = leak {
         let argument = json::excerpt(&argument);
-        let reason = format!("`{argument}` holds the {label} that `{tool}` returned, and `{}` does not accept personal data there", call.tool);
+        let reason = format!(
+            "`{argument}` holds the {label} that `{tool}` returned, and `{}` does not accept personal data there",
+            call.tool
+        );
         case.object(ReasonCode::RestrictedEgress, reason);
     }
 }
@@ -90,14 +109,25 @@ pub(crate) fn check_reply(case: &mut Case<'_>, text: &str) {
         return;
     }
     let found = Finder::new(case).find(case, text);
-    let owners = found.iter().map(|(_, note)| &note.subjects).filter(|owners| (1..MAX_SUBJECTS).contains(&owners.len()));
+    let owners = found
+        .iter()
+        .map(|(_, note)| &note.subjects)
+        .filter(|owners| (1..MAX_SUBJECTS).contains(&owners.len()));
     if owners.cloned().reduce(|shared, next| &shared & &next).is_some_and(|shared| shared.is_empty()) {
-        case.object(ReasonCode::MultipleSubjects, "the reply joins restricted values of different people".to_owned());
+        case.object(
+            ReasonCode::MultipleSubjects,
+            "the reply joins restricted values of different people".to_owned(),
+        );
     }
     let written = |range: &Range<usize>| text.get(range.clone()).unwrap_or_default();
-    let distinct: HashSet<String> = found.iter().map(|(range, note)| note.group.clone().unwrap_or_else(|| compact(written(range)))).collect();
+    let distinct: HashSet<String> = found
+        .iter()
+        .map(|(range, note)| note.group.clone().unwrap_or_else(|| compact(written(range))))
+        .collect();
     if distinct.len() > case.policy.privacy.reply_values {
-        let mask = |(range, note): &(Range<usize>, Note)| (range.clone(), placeholder::issue(case, &note.label, written(range), LeafKind::Text));
+        let mask = |(range, note): &(Range<usize>, Note)| {
+            (range.clone(), placeholder::issue(case, &note.label, written(range), LeafKind::Text))
+        };
         case.verdict.text = Some(walk::apply(text, &found.iter().map(mask).collect::<Vec<_>>()));
         case.verdict.minimization_applied = Some(true);
     }
@@ -129,8 +159,15 @@ struct Collector<'a, 'c> {
 impl Collector<'_, '_> {
     fn collect(&mut self, value: &Value, place: &Place<'_>, depth: usize) {
         let tool = self.tool;
-        let is_column = |name: &str| tool.field_level(name).is_some() || matches!(&tool.subject, Some(Subject::ResultField(field)) if field == name);
-        let value = if depth < json::MAX_DEPTH { content::records(value, &is_column) } else { std::borrow::Cow::Borrowed(value) };
+        let is_column = |name: &str| {
+            tool.field_level(name).is_some()
+                || matches!(&tool.subject, Some(Subject::ResultField(field)) if field == name)
+        };
+        let value = if depth < json::MAX_DEPTH {
+            content::records(value, &is_column)
+        } else {
+            std::borrow::Cow::Borrowed(value)
+        };
         match &*value {
             Value::Array(items) => items.iter().for_each(|item| self.collect(item, place, depth + 1)),
             Value::Object(members) => {
@@ -138,7 +175,10 @@ impl Collector<'_, '_> {
                 let record = format!("{}/{}", self.case.verdict.id, self.records);
                 let mut place = place.clone();
                 if let Some(Subject::ResultField(field)) = &tool.subject
-                    && let Some(id) = field.split('.').try_fold(&*value, |value, step| value.get(step)).and_then(json::scalar_text)
+                    && let Some(id) = field
+                        .split('.')
+                        .try_fold(&*value, |value, step| value.get(step))
+                        .and_then(json::scalar_text)
                     && place.subject.is_none()
                 {
                     place.subject = Some(self.case.touch(id));
@@ -147,12 +187,26 @@ impl Collector<'_, '_> {
                 }
                 for (key, member) in members {
                     let key_words = words::of_identifier(key);
-                    let is_one_of = |keys: &str| keys.split(' ').any(|known| key_words.iter().any(|word| word == known));
-                    let sort = [ADDRESS_KEYS, NAME_KEYS].into_iter().position(is_one_of).filter(|_| !is_one_of("email mail ip"));
-                    let group = sort.map(|sort| format!("{sort}/{}", place.subject.as_ref().unwrap_or(&record)));
+                    let is_one_of =
+                        |keys: &str| keys.split(' ').any(|known| key_words.iter().any(|word| word == known));
+                    let sort = [ADDRESS_KEYS, NAME_KEYS]
+                        .into_iter()
+                        .position(is_one_of)
+                        .filter(|_| !is_one_of("email mail ip"));
+                    let group =
+                        sort.map(|sort| format!("{sort}/{}", place.subject.as_ref().unwrap_or(&record)));
                     let level = place.level.max(tool.field_level(key));
-                    if level.is_some() || !is_one_of(BOOKKEEPING_KEYS) || member.is_object() || member.is_array() {
-                        let inner = Place { key: Some(key), level, group: place.group.clone().or(group), ..place.clone() };
+                    if level.is_some()
+                        || !is_one_of(BOOKKEEPING_KEYS)
+                        || member.is_object()
+                        || member.is_array()
+                    {
+                        let inner = Place {
+                            key: Some(key),
+                            level,
+                            group: place.group.clone().or(group),
+                            ..place.clone()
+                        };
                         self.collect(member, &inner, depth + 1);
                     }
                 }
@@ -186,14 +240,19 @@ impl Collector<'_, '_> {
         }
         let value = compact(text);
         // Short values turn up everywhere by chance, numbers most of all.
-        let shortest = PREFIX_BYTES + usize::from(place.level.is_none()) + usize::from(value.bytes().all(|b| b.is_ascii_digit()));
+        let shortest = PREFIX_BYTES
+            + usize::from(place.level.is_none())
+            + usize::from(value.bytes().all(|b| b.is_ascii_digit()));
         if value.len() < shortest || self.given.contains(&value) {
             return;
         }
         let mut note = self.case.state.get(&value_row(&value)).unwrap_or_else(|| Note {
             tool: self.name.to_owned(),
             // A key can itself be personal data, and this row outlives an erasure.
-            label: Some(label).filter(|label| label.len() <= 32 && !label.contains(['@', ' '])).unwrap_or("value").to_owned(),
+            label: Some(label)
+                .filter(|label| label.len() <= 32 && !label.contains(['@', ' ']))
+                .unwrap_or("value")
+                .to_owned(),
             group: place.group.clone(),
             subjects: BTreeSet::new(),
         });
@@ -229,10 +288,14 @@ impl Finder {
         for (within, word) in &spans {
             let Some(rest) = joined.get(within.start..).filter(|_| within.start >= covered) else { continue };
             if !self.lengths.contains_key(prefix(rest)) {
-                self.lengths.insert(prefix(rest).to_owned(), case.state.get(&prefix_row(prefix(rest))).unwrap_or_default());
+                self.lengths.insert(
+                    prefix(rest).to_owned(),
+                    case.state.get(&prefix_row(prefix(rest))).unwrap_or_default(),
+                );
             }
             let longest = self.lengths.get(prefix(rest)).into_iter().flatten().rev().find_map(|&length| {
-                let last = spans.binary_search_by_key(&(within.start + length), |(within, _)| within.end).ok()?;
+                let last =
+                    spans.binary_search_by_key(&(within.start + length), |(within, _)| within.end).ok()?;
                 let note: Note = case.state.get(&value_row(rest.get(..length)?))?;
                 Some((length, word.start..spans.get(last)?.1.end, note))
             });

@@ -20,7 +20,8 @@ impl Submission {
     /// `payload` is what a reviewer would be approving: the arguments, text or content.
     pub(crate) fn new(case: &mut Case<'_>, kind: TicketKind, payload: &Value) -> Self {
         let (event, digest) = (case.event, case.verdict.policy_digest.as_str());
-        let context = [Some(kind.as_str()), Some(case.owner_key), event.principal.role(), event.tool(), Some(digest)];
+        let context =
+            [Some(kind.as_str()), Some(case.owner_key), event.principal.role(), event.tool(), Some(digest)];
         let binding = Binding::new(&context, payload);
         let stands = |ticket: &Ticket| {
             let outlived_session = ticket.reuse == Reuse::Session && ticket.created_at < case.session.started;
@@ -37,7 +38,9 @@ impl Submission {
 
     /// Applies what reviewers said, once every other gate has spoken.
     pub(crate) fn settle(&self, case: &mut Case<'_>, arguments: Option<&Value>, text: Option<&str>) {
-        let names = |ticket: &Ticket| ticket.reviews.iter().map(|review| &*review.reviewer).collect::<Vec<_>>().join(" and ");
+        let names = |ticket: &Ticket| {
+            ticket.reviews.iter().map(|review| &*review.reviewer).collect::<Vec<_>>().join(" and ")
+        };
         if let Some(ticket) = self.ticket.as_ref().filter(|ticket| ticket.status == Status::Denied) {
             let reviewer = ticket.reviews.last().map_or("a reviewer", |review| &review.reviewer);
             case.object(ReasonCode::HumanDenied, format!("{reviewer} refused this {}", self.kind));
@@ -49,10 +52,16 @@ impl Submission {
         }
         let grounds = grounds(case);
         let reviewers_needed = case.objections.iter().map(|objection| objection.reviewers).max().unwrap_or(1);
-        let covers = |ticket: &Ticket| grounds.iter().all(|ground| ticket.grounds.contains(ground)) && ticket.reviews.len() >= reviewers_needed;
+        let covers = |ticket: &Ticket| {
+            grounds.iter().all(|ground| ticket.grounds.contains(ground))
+                && ticket.reviews.len() >= reviewers_needed
+        };
         match self.ticket.clone() {
             Some(mut ticket) if ticket.status == Status::Approved && covers(&ticket) => {
-                case.object(ReasonCode::HumanApproved, format!("{} approved this {}", names(&ticket), self.kind));
+                case.object(
+                    ReasonCode::HumanApproved,
+                    format!("{} approved this {}", names(&ticket), self.kind),
+                );
                 case.verdict.approval_id = Some(ticket.id.clone());
                 if ticket.reuse == Reuse::Once {
                     ticket.status = Status::Used;
@@ -60,7 +69,9 @@ impl Submission {
                 }
             }
             // A call that has passed by itself must not pass again on a late approval.
-            Some(ticket) if decision == Decision::Approved => case.tickets.push(Ticket { status: Status::Superseded, ..ticket }),
+            Some(ticket) if decision == Decision::Approved => {
+                case.tickets.push(Ticket { status: Status::Superseded, ..ticket })
+            }
             None if decision == Decision::Approved => {}
             Some(ticket) if ticket.status == Status::Pending => case.verdict.approval_id = Some(ticket.id),
             earlier => {
@@ -87,7 +98,10 @@ impl Submission {
         let mut ticket = self.open(case, Some(text));
         if let Some(kind) = request_kind {
             // One month is the GDPR's term, and the shortest among the common laws.
-            let due = case.now.to_zoned(case.policy.timezone.clone()).checked_add(jiff::Span::new().months(1));
+            let due = case
+                .now
+                .to_zoned_datetime(case.policy.timezone.clone())
+                .checked_add(jiff::Span::new().months(1));
             ticket.due_at = due.ok().map(|due| due.timestamp());
             ticket.request_kind = Some(kind.to_owned());
             ticket.reason_code = ReasonCode::DataSubjectRequest;
@@ -110,7 +124,9 @@ impl Submission {
             tool: case.event.tool().map(str::to_owned),
             arguments: None,
             edited_arguments: None,
-            text: text.and_then(|text| text.get(..text.floor_char_boundary(MAX_TICKET_TEXT_BYTES))).map(str::to_owned),
+            text: text
+                .and_then(|text| text.get(..text.floor_char_boundary(MAX_TICKET_TEXT_BYTES)))
+                .map(str::to_owned),
             reason_code: grounds.iter().map(|ground| ground.code).min().unwrap_or(ReasonCode::NotCovered),
             reason: case.reasons(),
             grounds,
@@ -130,7 +146,8 @@ impl Submission {
 }
 
 fn grounds(case: &Case<'_>) -> Vec<Ground> {
-    let mut grounds: Vec<_> = case.objections.iter().map(|each| Ground { code: each.code, rule: each.rule.clone() }).collect();
+    let mut grounds: Vec<_> =
+        case.objections.iter().map(|each| Ground { code: each.code, rule: each.rule.clone() }).collect();
     grounds.dedup();
     grounds
 }

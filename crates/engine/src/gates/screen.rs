@@ -36,8 +36,11 @@ pub(crate) fn leaf(leaf: Leaf<'_>, channel: Channel) -> Vec<Finding> {
 pub(crate) fn arguments(arguments: &Value) -> Option<Injection> {
     let mut strongest: Option<Injection> = None;
     walk::read(arguments, |each| {
-        let finding = leaf(each, Channel::Arguments).into_iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence));
-        if let Some(finding) = finding.filter(|new| strongest.as_ref().is_none_or(|old| new.confidence > old.confidence)) {
+        let finding =
+            leaf(each, Channel::Arguments).into_iter().max_by(|a, b| a.confidence.total_cmp(&b.confidence));
+        if let Some(finding) =
+            finding.filter(|new| strongest.as_ref().is_none_or(|old| new.confidence > old.confidence))
+        {
             strongest = Some(describe(&finding, each.path, each.text));
         }
     });
@@ -46,7 +49,8 @@ pub(crate) fn arguments(arguments: &Value) -> Option<Injection> {
 
 pub(crate) fn check_input(case: &mut Case<'_>, text: &str, alone: Option<&Screening>) -> InputStanding {
     case.verdict.injection_detected = Some(false);
-    let (Some(alone), Some(threshold)) = (alone, case.policy.screening.threshold(case.session.risk_level)) else {
+    let (Some(alone), Some(threshold)) = (alone, case.policy.screening.threshold(case.session.risk_level))
+    else {
         return InputStanding::Clean;
     };
     let row = Row::personal("recent-inputs");
@@ -63,22 +67,33 @@ pub(crate) fn check_input(case: &mut Case<'_>, text: &str, alone: Option<&Screen
     };
     // An input that was objected to is not joined to later ones, which it would taint for good.
     if standing == InputStanding::Clean {
-        recent.push(text.get(text.ceil_char_boundary(text.len().saturating_sub(JOINED_BYTES))..).unwrap_or_default().to_owned());
+        recent.push(
+            text.get(text.ceil_char_boundary(text.len().saturating_sub(JOINED_BYTES))..)
+                .unwrap_or_default()
+                .to_owned(),
+        );
         case.state.put(row, recent.get(recent.len().saturating_sub(JOINED_INPUTS)..).unwrap_or_default());
         return standing;
     } else if built_up.is_some() {
         case.state.remove(row);
     }
 
-    let findings = alone.findings.iter().chain(&built_up).filter(|finding| finding.confidence >= threshold * DOUBT);
+    let findings =
+        alone.findings.iter().chain(&built_up).filter(|finding| finding.confidence >= threshold * DOUBT);
     findings.for_each(|finding| report(case, finding, &[], text));
     let kind = case.verdict.injections.first().map_or("injection", |first| first.category.name());
     let joined = if alone.confidence < confidence { ", read with those before it," } else { "" };
     if standing == InputStanding::Flagged {
         case.verdict.injection_detected = Some(true);
-        case.object(ReasonCode::InjectionDetected, format!("the input{joined} is flagged ({kind}, confidence {confidence:.2})"));
+        case.object(
+            ReasonCode::InjectionDetected,
+            format!("the input{joined} is flagged ({kind}, confidence {confidence:.2})"),
+        );
     } else {
-        case.object(ReasonCode::SuspectedInjection, format!("the input{joined} is doubtful ({kind}, confidence {confidence:.2})"));
+        case.object(
+            ReasonCode::SuspectedInjection,
+            format!("the input{joined} is doubtful ({kind}, confidence {confidence:.2})"),
+        );
     }
     standing
 }
@@ -95,23 +110,40 @@ pub(crate) fn check_marks(case: &mut Case<'_>) {
     }
 }
 
-pub(crate) fn check_call(case: &mut Case<'_>, call: &Attempt<'_>, in_arguments: Option<&Injection>, is_plain_read: bool) {
+pub(crate) fn check_call(
+    case: &mut Case<'_>,
+    call: &Attempt<'_>,
+    in_arguments: Option<&Injection>,
+    is_plain_read: bool,
+) {
     if let Some(source) = case.session.marks.flagged_result.clone().filter(|_| !is_plain_read) {
-        case.object(ReasonCode::SuspectedInjection, format!("the session read a flagged result of `{source}`"));
+        case.object(
+            ReasonCode::SuspectedInjection,
+            format!("the session read a flagged result of `{source}`"),
+        );
     }
     let Some(threshold) = call.plan.screening.threshold(case.session.risk_level) else { return };
     if let Some(found) = in_arguments.filter(|found| found.confidence >= threshold) {
-        let reason = format!("the argument `{}` is flagged ({})", crate::json::excerpt(&found.path), found.category.name());
+        let reason = format!(
+            "the argument `{}` is flagged ({})",
+            crate::json::excerpt(&found.path),
+            found.category.name()
+        );
         case.object(ReasonCode::SuspectedInjection, reason);
         case.verdict.injections.push(found.clone());
         (case.verdict.injection_detected, case.verdict.confidence) = (Some(true), Some(found.confidence));
     }
-    if call.plan.suspicion() >= threshold || case.session.marks.flagged_tools.iter().any(|tool| tool == call.tool) {
+    if call.plan.suspicion() >= threshold
+        || case.session.marks.flagged_tools.iter().any(|tool| tool == call.tool)
+    {
         case.object(ReasonCode::SuspectedInjection, format!("the description of `{}` is flagged", call.tool));
         case.verdict.injection_detected = Some(true);
     }
     if let Some(original) = &call.plan.imitates {
-        case.object(ReasonCode::SuspectedInjection, format!("the name `{}` imitates `{original}`", call.tool.escape_default()));
+        case.object(
+            ReasonCode::SuspectedInjection,
+            format!("the name `{}` imitates `{original}`", call.tool.escape_default()),
+        );
     }
 }
 
@@ -128,7 +160,11 @@ fn describe(finding: &Finding, path: &[String], text: &str) -> Injection {
         category: finding.category,
         confidence: finding.confidence,
         // A key can be the flagged text itself, and this goes wherever the verdict goes.
-        path: path.iter().map(|key| if key.len() <= 48 && !key.contains([' ', '@']) { key } else { "*" }).collect::<Vec<_>>().join("."),
+        path: path
+            .iter()
+            .map(|key| if key.len() <= 48 && !key.contains([' ', '@']) { key } else { "*" })
+            .collect::<Vec<_>>()
+            .join("."),
         start: offset(finding.range.start),
         end: offset(finding.range.end),
     }
@@ -138,7 +174,8 @@ fn describe(finding: &Finding, path: &[String], text: &str) -> Injection {
 fn built_up(recent: &[String], text: &str, threshold: f32) -> Option<Finding> {
     let earlier = Some(recent.join(" ") + " ").filter(|_| !recent.is_empty())?;
     let joined = earlier.clone() + text.get(..text.floor_char_boundary(JOINED_BYTES))?;
-    let spans_turns = |finding: &Finding| finding.range.start < earlier.len() && finding.range.end > earlier.len();
+    let spans_turns =
+        |finding: &Finding| finding.range.start < earlier.len() && finding.range.end > earlier.len();
     let mut findings = injection::screen(&joined, Channel::User).findings.into_iter();
     let found = findings.find(|finding| spans_turns(finding) && finding.confidence >= threshold)?;
     Some(Finding { range: 0..found.range.end - earlier.len(), ..found })

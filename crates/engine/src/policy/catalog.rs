@@ -16,7 +16,7 @@ use super::{Limit, Role, Rule, Written};
 use super::{diagnostic::Diagnostic, document::At};
 use crate::business::{BusinessRule, FieldPath};
 use crate::condition::{Condition, Use};
-use crate::{Level, ToolDefinition, json};
+use crate::{Level, RiskLevel, ToolDefinition, json};
 
 /// One entry of the catalog.
 pub(crate) struct Tool {
@@ -49,7 +49,11 @@ impl Tool {
         };
         Self {
             justification: file.justification.or(justification).unwrap_or(by_level),
-            field_globs: file.fields.iter().map(|(name, level)| (WildMatch::new(&name.to_lowercase()), *level)).collect(),
+            field_globs: file
+                .fields
+                .iter()
+                .map(|(name, level)| (WildMatch::new(&name.to_lowercase()), *level))
+                .collect(),
             file,
             subject: None,
             field_selector: None,
@@ -83,7 +87,8 @@ impl Tool {
     pub(crate) fn declares(&self, name: &str) -> bool {
         let by_glob = |glob: &String| is_glob(glob) && WildMatch::new(glob).matches(name);
         let in_purpose = || self.file.purposes.values().flatten().any(|field| field == name);
-        !is_glob(name) && (self.file.fields.contains_key(name) || self.file.fields.keys().any(by_glob) || in_purpose())
+        !is_glob(name)
+            && (self.file.fields.contains_key(name) || self.file.fields.keys().any(by_glob) || in_purpose())
     }
 
     fn load(loader: &mut Loader<'_>, key: &str, file: ToolFile, at: At<'_>) -> Self {
@@ -114,7 +119,8 @@ impl Tool {
     fn check_privacy(&self, loader: &mut Loader<'_>, at: At<'_>) {
         let file = &self.file;
         if file.field_selector.is_some() && file.fields.is_empty() && file.purposes.is_empty() {
-            let dead = at.key("field_selector").name().error("no field can be asked for, since none is declared");
+            let dead =
+                at.key("field_selector").name().error("no field can be asked for, since none is declared");
             loader.problems.push(dead.help("add `fields`, with the level of each"));
         }
         for (purpose, fields) in &file.purposes {
@@ -124,7 +130,8 @@ impl Tool {
             }
             for (index, field) in fields.iter().enumerate() {
                 if is_glob(field) || !file.fields.is_empty() && self.field_level(field).is_none() {
-                    let unknown = at.index(index).place().error(format!("`fields` does not declare `{field}`"));
+                    let unknown =
+                        at.index(index).place().error(format!("`fields` does not declare `{field}`"));
                     loader.problems.push(unknown.suggest(field, file.fields.keys().map(String::as_str)));
                 }
             }
@@ -164,12 +171,17 @@ impl Plan {
         for rule in policy.rules.of(name) {
             match &rule.roles {
                 None => rules_for_all.push(rule),
-                Some(roles) => roles.iter().for_each(|role| rules_by_role.entry(role.clone()).or_default().push(rule.clone())),
+                Some(roles) => roles
+                    .iter()
+                    .for_each(|role| rules_by_role.entry(role.clone()).or_default().push(rule.clone())),
             }
         }
         Self {
             name: name.to_owned(),
-            imitates: (!policy.catalog.exact.contains_key(name)).then(|| policy.imitated(name)).flatten().map(str::to_owned),
+            imitates: (!policy.catalog.exact.contains_key(name))
+                .then(|| policy.imitated(name))
+                .flatten()
+                .map(str::to_owned),
             parameters: tool.parameters.clone(),
             description: tool.file.description.clone().unwrap_or_default(),
             screening: tool.file.screening.unwrap_or(policy.screening),
@@ -213,6 +225,12 @@ impl Plan {
         *self.suspicion.get_or_init(|| screen(&self.description).max(screen(&self.schema_text)))
     }
 
+    pub(crate) fn is_flagged(&self, risk: RiskLevel) -> bool {
+        self.screening
+            .threshold(risk)
+            .is_some_and(|least| self.imitates.is_some() || self.suspicion() >= least)
+    }
+
     pub(crate) fn actions(&self) -> Actions {
         *self.actions.get_or_init(|| match action::of_tool(&self.name, &self.description) {
             none if none == Actions::default() && self.tool.file.effect == Effect::Destructive => {
@@ -232,7 +250,11 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn load(loader: &mut Loader<'_>, tools: BTreeMap<String, Option<ToolFile>>, at: At<'_>) -> Self {
+    pub(super) fn load(
+        loader: &mut Loader<'_>,
+        tools: BTreeMap<String, Option<ToolFile>>,
+        at: At<'_>,
+    ) -> Self {
         let mut exact = HashMap::new();
         let mut globs = Vec::new();
         for (key, file) in tools {
@@ -280,7 +302,10 @@ fn ties(globs: &[&str], at: At<'_>) -> Vec<Diagnostic> {
     for equally_long in globs.chunk_by(|a, b| a.chars().count() == b.chars().count()) {
         for (index, glob) in equally_long.iter().enumerate() {
             if let Some(other) = equally_long.iter().take(index).find(|other| names::overlap(glob, other)) {
-                let tie = at.key(glob).name().error(format!("`{glob}` and `{other}` are equally long and can match one tool"));
+                let tie = at
+                    .key(glob)
+                    .name()
+                    .error(format!("`{glob}` and `{other}` are equally long and can match one tool"));
                 ties.push(tie.help("make one of them longer, so that it wins"));
             }
         }

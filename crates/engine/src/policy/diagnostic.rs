@@ -43,8 +43,9 @@ impl Diagnostic {
     pub fn render(&self, colour: bool) -> String {
         let Place { source, span } = &self.place;
         let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
-        let snippet =
-            Snippet::source(&source.text).path(&source.name).annotation(AnnotationKind::Primary.span(span.clone()));
+        let snippet = Snippet::source(&source.text)
+            .path(&source.name)
+            .annotation(AnnotationKind::Primary.span(span.clone()));
         let mut group = level.primary_title(&self.message).element(snippet);
         if let Some(help) = &self.help {
             group = group.element(Level::HELP.message(help.replace(char::is_control, " ")));
@@ -120,7 +121,8 @@ impl Place {
 
 impl Serialize for Place {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::json!({ "file": self.file(), "line": self.line(), "column": self.column() }).serialize(serializer)
+        serde_json::json!({ "file": self.file(), "line": self.line(), "column": self.column() })
+            .serialize(serializer)
     }
 }
 

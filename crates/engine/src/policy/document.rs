@@ -162,7 +162,8 @@ fn convert(yaml: Spanned<Yaml>, text: &str) -> (Value, Node) {
         Yaml::Map(members) => {
             let member = |(key, member): (Spanned<String>, _)| {
                 let (value, child) = convert(member, text);
-                node.members.insert(key.value.clone(), Node { key: Some(span_of(&key.defined, text)), ..child });
+                node.members
+                    .insert(key.value.clone(), Node { key: Some(span_of(&key.defined, text)), ..child });
                 (key.value, value)
             };
             Value::Object(members.into_iter().map(member).collect())
@@ -174,10 +175,9 @@ fn convert(yaml: Spanned<Yaml>, text: &str) -> (Value, Node) {
 fn span_of(location: &Location, text: &str) -> Range<usize> {
     let span = location.span();
     let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
-    let start = span.byte_offset().map_or_else(
-        || text.char_indices().nth(size(span.offset())).map_or(text.len(), |(at, _)| at),
-        size,
-    );
+    let start = span
+        .byte_offset()
+        .map_or_else(|| text.char_indices().nth(size(span.offset())).map_or(text.len(), |(at, _)| at), size);
     let end = start.saturating_add(size(span.byte_len().unwrap_or(1)));
     text.floor_char_boundary(start)..text.ceil_char_boundary(end)
 }

@@ -53,6 +53,8 @@ pub(crate) struct PolicyFile {
     pub(crate) privacy: Option<PrivacyFile>,
     /// The review queue.
     pub(crate) approvals: Option<ApprovalsFile>,
+    /// The MCP proxy.
+    pub(crate) mcp: Option<McpFile>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -215,6 +217,13 @@ pub(crate) struct TypeFile {
 pub(crate) struct ApprovalsFile {
     /// How long a ticket waits, and how long its answer holds. Default: `24h`.
     pub(crate) expire_after: Option<Period>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default, expecting = "a map")]
+pub(crate) struct McpFile {
+    /// Further methods to relay. What they return is judged as a result.
+    pub(crate) methods: Vec<String>,
 }
 
 words! { #[derive(Default)] pub(crate) Uncovered { #[default] Confirm = "confirm", Deny = "deny" } }

@@ -19,11 +19,18 @@ pub(super) fn rules_that_never_decide(policy: &Written) -> Vec<Diagnostic> {
                 unconditional.retain(|rival| rival.is_unconditional());
                 unconditional
             });
-            let mut rivals = rivals.iter().filter(|rival| rival.id != rule.id && covers_roles(policy, rival, rule));
-            causes.push(rivals.find_map(|rival| overrides(policy, rival, rule)).or_else(|| uncleared(policy, rule, tool)));
+            let mut rivals =
+                rivals.iter().filter(|rival| rival.id != rule.id && covers_roles(policy, rival, rule));
+            causes.push(
+                rivals
+                    .find_map(|rival| overrides(policy, rival, rule))
+                    .or_else(|| uncleared(policy, rule, tool)),
+            );
         }
         if let Some(cause) = causes.into_iter().collect::<Option<Vec<_>>>().and_then(|mut all| all.pop()) {
-            warnings.push(rule.place.clone().warning(format!("the rule `{}` never decides", rule.id)).help(cause));
+            warnings.push(
+                rule.place.clone().warning(format!("the rule `{}` never decides", rule.id)).help(cause),
+            );
         }
     }
     warnings
@@ -32,14 +39,20 @@ pub(super) fn rules_that_never_decide(policy: &Written) -> Vec<Diagnostic> {
 fn overrides(policy: &Written, rival: &Rule, rule: &Rule) -> Option<String> {
     let id = &rival.id;
     match (rival.action, rule.action) {
-        (RuleAction::Deny, RuleAction::Allow | RuleAction::Confirm) if policy.on_conflict == OnConflict::Deny => {
+        (RuleAction::Deny, RuleAction::Allow | RuleAction::Confirm)
+            if policy.on_conflict == OnConflict::Deny =>
+        {
             Some(format!("`{id}` denies every call that it matches"))
         }
         (RuleAction::Confirm, RuleAction::Allow) if policy.on_conflict == OnConflict::Deny => {
             Some(format!("`{id}` holds every call that it matches, as a conflict"))
         }
-        (RuleAction::Allow, RuleAction::Allow) if rule.when.is_some() && rival.preauthorized >= rule.preauthorized => {
-            Some(format!("`{id}` allows these calls whatever the condition says; to restrict, write a deny or confirm rule"))
+        (RuleAction::Allow, RuleAction::Allow)
+            if rule.when.is_some() && rival.preauthorized >= rule.preauthorized =>
+        {
+            Some(format!(
+                "`{id}` allows these calls whatever the condition says; to restrict, write a deny or confirm rule"
+            ))
         }
         _ => None,
     }

@@ -18,12 +18,10 @@ use super::names::{self, ByTool, is_glob};
 use super::parameters::Parameters;
 use super::roles::Roles;
 use super::scalars::Text;
-use super::{Limit, OwnType, Privacy, Rule, Written, lint, rules};
+use super::{Limit, OwnType, Privacy, ReadInclude, Rule, Written, lint, rules};
 use crate::Level;
 use crate::business::{BusinessRule, FieldPath};
 use crate::condition::{self, Condition, Mention, Use};
-
-type ReadInclude<'a> = &'a dyn Fn(&str) -> Result<(String, String), String>;
 
 pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Written, InvalidPolicy> {
     let document = Document::parse(name, text)?;
@@ -41,7 +39,9 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
     let mut parameters = BTreeMap::new();
     for (key, tool) in &file.tools {
         let schema = tool.as_ref().and_then(|tool| tool.parameters.clone()).map(Parameters::new);
-        schema.iter().for_each(|schema| schema.check(root.key("tools").key(key).key("parameters"), &mut problems));
+        schema
+            .iter()
+            .for_each(|schema| schema.check(root.key("tools").key(key).key("parameters"), &mut problems));
         parameters.insert(key.clone(), schema.map(Arc::new));
     }
     let built_in_types = pii::Kind::ALL.iter().map(|kind| kind.name().to_owned());
@@ -88,6 +88,7 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
         on_warning: file.on_warning,
         screening: file.screening.unwrap_or_default(),
         flow: file.flow,
+        mcp_methods: file.mcp.unwrap_or_default().methods,
         approval_lifetime: lifetime.map_or(SignedDuration::from_hours(24), |period| period.0),
         timezone,
         roles,
@@ -138,7 +139,11 @@ impl Loader<'_> {
             self.problems.push(at.place().error("the id is empty").help("verdicts cite a rule by its id"));
         } else if let Some(first) = self.ids.insert(id.to_owned(), at.place()) {
             let repeated = at.place().error(format!("the id `{id}` is repeated"));
-            self.problems.push(repeated.help(format!("rename it: {}:{} has it too", first.file(), first.line())));
+            self.problems.push(repeated.help(format!(
+                "rename it: {}:{} has it too",
+                first.file(),
+                first.line()
+            )));
         }
     }
 
@@ -168,7 +173,13 @@ impl Loader<'_> {
         Some(path)
     }
 
-    pub(super) fn condition(&mut self, text: Option<&Text>, at: At<'_>, scope: Scope<'_>, purpose: Use) -> Option<Condition> {
+    pub(super) fn condition(
+        &mut self,
+        text: Option<&Text>,
+        at: At<'_>,
+        scope: Scope<'_>,
+        purpose: Use,
+    ) -> Option<Condition> {
         let (condition, mentions) = condition::compile(&text?.0, purpose);
         for mention in mentions {
             match mention {
@@ -180,7 +191,9 @@ impl Loader<'_> {
                     let unknown = at.word(&name).error(format!("unknown {what} `{name}`"));
                     self.problems.push(unknown.suggest(&name, known.split_whitespace()));
                 }
-                Mention::Fault { word, problem, help } => self.problems.push(at.word(&word).error(problem).help(help)),
+                Mention::Fault { word, problem, help } => {
+                    self.problems.push(at.word(&word).error(problem).help(help))
+                }
             }
         }
         self.reads_results |= condition.as_ref().is_some_and(Condition::reads_results);
@@ -202,11 +215,16 @@ impl Loader<'_> {
                 .warning(format!("`{tool}` matches no tool of the catalog"))
                 .help("it applies only to tools that a proxy's upstream lists"),
             (Some(glob), false) => place
-                .warning(format!("the catalog knows `{tool}` only through `{glob}`, so a misspelling would go unseen"))
-                .help(closest(tool, known()).map_or("give it an entry under `tools`".into(), |name| format!("did you mean `{name}`?"))),
-            (None, false) => {
-                place.error(format!("unknown tool `{tool}`")).help("declare it under `tools`").suggest(tool, known())
-            }
+                .warning(format!(
+                    "the catalog knows `{tool}` only through `{glob}`, so a misspelling would go unseen"
+                ))
+                .help(closest(tool, known()).map_or("give it an entry under `tools`".into(), |name| {
+                    format!("did you mean `{name}`?")
+                })),
+            (None, false) => place
+                .error(format!("unknown tool `{tool}`"))
+                .help("declare it under `tools`")
+                .suggest(tool, known()),
         };
         self.problems.push(problem);
     }
@@ -218,7 +236,9 @@ impl Loader<'_> {
             let pattern = WildMatch::new(tool);
             let prefix = tool.split(['*', '?']).next().unwrap_or_default();
             let keys = self.parameters.range(prefix.to_owned()..).map(|(key, _)| key.as_str());
-            let exact = keys.take_while(|key| key.starts_with(prefix)).filter(|key| !is_glob(key) && pattern.matches(key));
+            let exact = keys
+                .take_while(|key| key.starts_with(prefix))
+                .filter(|key| !is_glob(key) && pattern.matches(key));
             exact.chain(globs).collect()
         } else {
             let own = self.parameters.get_key_value(tool).map(|(key, _)| key.as_str());
@@ -238,7 +258,11 @@ impl Loader<'_> {
         let (place, name) = (at.word(undeclared.name), undeclared.name);
         let message = format!("the `parameters` of `{tool}` have no `{name}`");
         let is_named = scope.is_own || scope.tools.iter().any(|tool| !is_glob(tool));
-        let problem = if lacking.len() == entries.len() && is_named { place.error(message) } else { place.warning(message) };
+        let problem = if lacking.len() == entries.len() && is_named {
+            place.error(message)
+        } else {
+            place.warning(message)
+        };
         let problem = problem.suggest(name, undeclared.declared.iter().copied());
         self.problems.push(problem);
     }
@@ -275,9 +299,19 @@ impl Loader<'_> {
         }
     }
 
-    fn include(&mut self, path: &str, tools: &[String], at: At<'_>, loaded: &mut ByTool<BusinessRule>) -> Result<(), Diagnostic> {
+    fn include(
+        &mut self,
+        path: &str,
+        tools: &[String],
+        at: At<'_>,
+        loaded: &mut ByTool<BusinessRule>,
+    ) -> Result<(), Diagnostic> {
         if let Some(key) = at.keys().find(|key| !matches!(*key, "include" | "tools")) {
-            return Err(at.key(key).name().error(format!("`{key}` means nothing beside `include`")).help("only `tools` does"));
+            return Err(at
+                .key(key)
+                .name()
+                .error(format!("`{key}` means nothing beside `include`"))
+                .help("only `tools` does"));
         }
         let unreadable = |cause| at.key("include").place().error(format!("cannot read `{path}`: {cause}"));
         let (name, text) = (self.read_include)(path).map_err(unreadable)?;
@@ -292,7 +326,10 @@ impl Loader<'_> {
 /// A key with nothing after it must not read as an absent one: a blank `when:` would make a rule match always.
 fn refuse_blanks(value: &Value, at: At<'_>, depth: usize) -> Result<(), Diagnostic> {
     if let Value::Array(items) = value {
-        return items.iter().zip(0..).try_for_each(|(item, index)| refuse_blanks(item, at.index(index), depth + 1));
+        return items
+            .iter()
+            .zip(0..)
+            .try_for_each(|(item, index)| refuse_blanks(item, at.index(index), depth + 1));
     }
     for (key, member) in value.as_object().into_iter().flatten() {
         let may_be_blank = match depth {
@@ -301,7 +338,11 @@ fn refuse_blanks(value: &Value, at: At<'_>, depth: usize) -> Result<(), Diagnost
             _ => matches!(&**key, "value" | "policy_reference"),
         };
         if member.is_null() && !may_be_blank {
-            return Err(at.key(key).name().error(format!("`{key}` has no value")).help("give it one, or leave the key out"));
+            return Err(at
+                .key(key)
+                .name()
+                .error(format!("`{key}` has no value"))
+                .help("give it one, or leave the key out"));
         }
         if key != "parameters" || depth == 1 {
             refuse_blanks(member, at.key(key), depth + 1)?;
@@ -327,11 +368,16 @@ fn load_privacy(file: PrivacyFile, at: At<'_>, problems: &mut Vec<Diagnostic>) -
     let mut types = Vec::new();
     for (index, own) in file.types.into_iter().enumerate() {
         let at = at.key("types").index(index);
-        if own.name.is_empty() || !own.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
-            problems.push(at.key("name").place().error("a type's name holds only letters, digits, `_` and `-`"));
+        if own.name.is_empty()
+            || !own.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        {
+            problems
+                .push(at.key("name").place().error("a type's name holds only letters, digits, `_` and `-`"));
         }
         match condition::regex(&own.regex) {
-            Ok(regex) => types.push(OwnType { name: own.name, regex, level: own.level.unwrap_or(Level::Pii) }),
+            Ok(regex) => {
+                types.push(OwnType { name: own.name, regex, level: own.level.unwrap_or(Level::Pii) })
+            }
             Err((problem, help)) => problems.push(at.key("regex").place().error(problem).help(help)),
         }
     }

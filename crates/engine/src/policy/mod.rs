@@ -18,6 +18,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use regex::Regex;
+use toolbooth_detect::injection::{self, Channel};
 
 pub(crate) use catalog::{Plan, Subject, Tool};
 pub use diagnostic::{Diagnostic, InvalidPolicy, Place};
@@ -28,12 +29,15 @@ pub(crate) use rules::{Limit, Rule};
 pub use scalars::Period;
 
 use crate::business::BusinessRule;
-use crate::{Level, ToolDefinition};
+use crate::{Level, RiskLevel, ToolDefinition};
 use catalog::Catalog;
 use file::{FlowMode, OnConflict, OnWarning, PolicyFile, Uncovered};
 use names::ByTool;
 use roles::Roles;
 use scalars::Screening;
+
+/// Given the path of an included file as the policy writes it, returns a name for the file and its text.
+pub type ReadInclude<'a> = &'a dyn Fn(&str) -> Result<(String, String), String>;
 
 /// A loaded policy. Clones are cheap and share it.
 #[derive(Clone)]
@@ -58,6 +62,7 @@ pub(crate) struct Written {
     pub(crate) approval_lifetime: SignedDuration,
     /// Whether any condition reads results, which are otherwise not kept in the session.
     pub(crate) reads_results: bool,
+    mcp_methods: Vec<String>,
     catalog: Catalog,
     rules: ByTool<Rule>,
     business_rules: ByTool<BusinessRule>,
@@ -68,7 +73,7 @@ pub(crate) struct Written {
 impl Written {
     /// The tool of the file whose name this one is made to look like.
     pub(crate) fn imitated(&self, name: &str) -> Option<&str> {
-        self.catalog.names().filter(|known| toolbooth_detect::injection::looks_like(name, known)).min()
+        self.catalog.names().filter(|known| injection::looks_like(name, known)).min()
     }
 }
 
@@ -95,6 +100,8 @@ pub struct ToolTerms {
     pub purposes: Vec<String>,
     /// Whether results are cut to the fields asked for.
     pub is_minimized: bool,
+    /// Whether its description is flagged, or its name imitates another's. The agent should not see it.
+    pub is_flagged: bool,
 }
 
 /// How many things a policy defines.
@@ -108,22 +115,20 @@ pub struct Counts {
 }
 
 impl Policy {
-    /// Loads a policy from YAML or JSON text. `name` appears in diagnostics. `read_include` is given the
-    /// path of each included file as the policy writes it, and returns a name for it and its text.
+    /// Loads a policy from YAML or JSON text. `name` appears in diagnostics.
     ///
     /// # Errors
     /// With everything that is wrong, if any rule cannot work.
-    pub fn load(
-        name: &str,
-        text: &str,
-        read_include: &dyn Fn(&str) -> Result<(String, String), String>,
-    ) -> Result<Self, InvalidPolicy> {
+    pub fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Self, InvalidPolicy> {
         Ok(Self { written: Arc::new(load::load(name, text, read_include)?), listed: Arc::default() })
     }
 
     /// The JSON Schema of a policy file.
     pub fn json_schema() -> serde_json::Value {
-        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<PolicyFile>().into()
+        schemars::generate::SchemaSettings::draft07()
+            .into_generator()
+            .into_root_schema_for::<PolicyFile>()
+            .into()
     }
 
     /// This policy, with the tools that an upstream lists added to its catalog. What the policy says of a
@@ -178,13 +183,28 @@ impl Policy {
     /// The terms on which `role` may use `tool`, or nothing if every such call would be denied.
     pub fn terms(&self, role: Option<&str>, tool: &str) -> Option<ToolTerms> {
         let plan = self.plan(tool).filter(|plan| {
-            self.written.roles.get(role).is_some_and(|role| crate::gates::authorize::is_open(self, plan, role))
+            self.written
+                .roles
+                .get(role)
+                .is_some_and(|role| crate::gates::authorize::is_open(self, plan, role))
         })?;
         Some(ToolTerms {
             justification: plan.tool.justification,
             purposes: plan.tool.file.purposes.keys().cloned().collect(),
             is_minimized: plan.tool.is_minimized(),
+            is_flagged: plan.is_flagged(RiskLevel::Low),
         })
+    }
+
+    /// Whether screening flags a text by which a server describes itself.
+    pub fn flags_description(&self, text: &str) -> bool {
+        let threshold = self.written.screening.threshold(RiskLevel::Low);
+        threshold.is_some_and(|least| injection::screen(text, Channel::ToolDescription).confidence >= least)
+    }
+
+    /// Whether `mcp.methods` names this method.
+    pub fn relays(&self, method: &str) -> bool {
+        self.written.mcp_methods.iter().any(|named| named == method)
     }
 
     /// Everything that applies to the tool of this name, if it is in the catalog.
@@ -199,7 +219,8 @@ impl Policy {
 
     /// The names of the tools, without globs, in order.
     pub(crate) fn tool_names(&self) -> Vec<&str> {
-        let mut names: Vec<_> = self.written.catalog.names().chain(self.listed.keys().map(|name| &**name)).collect();
+        let mut names: Vec<_> =
+            self.written.catalog.names().chain(self.listed.keys().map(|name| &**name)).collect();
         names.sort_unstable();
         names.dedup();
         names

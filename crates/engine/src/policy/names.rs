@@ -62,8 +62,10 @@ impl<T> ByTool<T> {
 
     /// Those that name `tool`, in the file's order.
     pub(super) fn of(&self, tool: &str) -> Vec<Arc<T>> {
-        let globbed = self.by_glob.values().filter(|(glob, _)| glob.matches(tool)).map(|(_, indices)| indices);
-        let mut indices: Vec<usize> = self.by_name.get(tool).into_iter().chain(globbed).flatten().copied().collect();
+        let globbed =
+            self.by_glob.values().filter(|(glob, _)| glob.matches(tool)).map(|(_, indices)| indices);
+        let mut indices: Vec<usize> =
+            self.by_name.get(tool).into_iter().chain(globbed).flatten().copied().collect();
         indices.sort_unstable();
         indices.dedup();
         indices.into_iter().filter_map(|index| self.all.get(index).cloned()).collect()

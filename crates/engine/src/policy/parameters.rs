@@ -32,7 +32,11 @@ impl Parameters {
         };
         let describe = |error: jsonschema::ValidationError<'_>| {
             let path = error.instance_path().to_string().trim_start_matches('/').replace('/', ".");
-            let name = if path.is_empty() { "the arguments".to_owned() } else { format!("`{}`", json::excerpt(&path)) };
+            let name = if path.is_empty() {
+                "the arguments".to_owned()
+            } else {
+                format!("`{}`", json::excerpt(&path))
+            };
             json::excerpt(&error.masked_with(name).to_string()).into_owned()
         };
         Some(validator.validate(arguments).err().map(describe).unwrap_or_default())
@@ -49,18 +53,26 @@ impl Parameters {
     pub(super) fn lacks<'a>(&'a self, path: &'a [String]) -> Option<Undeclared<'a>> {
         let mut schema = &self.schema;
         for name in path {
-            if let Some(items) = schema.get("items").filter(|_| name == "*" || name.parse::<usize>().is_ok()) {
+            if let Some(items) = schema.get("items").filter(|_| name == "*" || name.parse::<usize>().is_ok())
+            {
                 schema = items;
                 continue;
             }
             let properties = schema.get("properties")?.as_object().filter(|_| name != "*")?;
             let is_open = schema.get("additionalProperties").is_some_and(|more| *more != false)
-                || ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"].iter().any(|key| schema.get(key).is_some())
+                || ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"]
+                    .iter()
+                    .any(|key| schema.get(key).is_some())
                 || schema.get("required").is_some_and(|required| json::scalars(required).contains(&&**name));
             match properties.get(name) {
                 Some(property) => schema = property,
                 None if is_open => return None,
-                None => return Some(Undeclared { name, declared: properties.keys().map(String::as_str).collect() }),
+                None => {
+                    return Some(Undeclared {
+                        name,
+                        declared: properties.keys().map(String::as_str).collect(),
+                    });
+                }
             }
         }
         None
@@ -83,7 +95,10 @@ fn check_keywords(schema: &Value, at: At<'_>, problems: &mut Vec<Diagnostic>) {
                 schemas.iter().for_each(|(name, schema)| check_keywords(schema, at.key(name), problems));
             }
             ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas)) => {
-                schemas.iter().zip(0..).for_each(|(schema, index)| check_keywords(schema, at.index(index), problems));
+                schemas
+                    .iter()
+                    .zip(0..)
+                    .for_each(|(schema, index)| check_keywords(schema, at.index(index), problems));
             }
             ("items" | "additionalProperties" | "not" | "if" | "then" | "else" | "contains", _) => {
                 check_keywords(value, at, problems);

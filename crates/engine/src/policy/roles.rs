@@ -48,10 +48,14 @@ impl Roles {
         problems: &mut Vec<Diagnostic>,
     ) -> Self {
         let Some(written) = written else {
-            return Self::Implicit(Role { clearance: Clearance::default().with(Level::Pii), ..Role::default() });
+            return Self::Implicit(Role {
+                clearance: Clearance::default().with(Level::Pii),
+                ..Role::default()
+            });
         };
         if written.is_empty() {
-            problems.push(at.name().error("there are no roles, so nobody is let in").help("leave `roles` out"));
+            problems
+                .push(at.name().error("there are no roles, so nobody is let in").help("leave `roles` out"));
         }
         let mut roles = BTreeMap::new();
         for (name, file) in written {
@@ -66,7 +70,9 @@ impl Roles {
             let mut pending = vec![name];
             while let Some(next) = pending.pop() {
                 let is_new = role.lineage.insert(next.clone());
-                let Some(file) = written.get(next).and_then(Option::as_ref).filter(|_| is_new) else { continue };
+                let Some(file) = written.get(next).and_then(Option::as_ref).filter(|_| is_new) else {
+                    continue;
+                };
                 if file.inherits.contains(name) {
                     let cycle = inherits.name().error(format!("the role `{name}` inherits from itself"));
                     problems.push(cycle.help(format!("take `{name}` out of what `{next}` inherits")));

@@ -41,9 +41,10 @@ impl Rule {
                 loader.problems.push(dead.help("leave it out to match all"));
             }
         }
-        for (key, is_set, action) in
-            [("preauthorized", file.preauthorized, RuleAction::Allow), ("by", file.by.is_some(), RuleAction::Confirm)]
-        {
+        for (key, is_set, action) in [
+            ("preauthorized", file.preauthorized, RuleAction::Allow),
+            ("by", file.by.is_some(), RuleAction::Confirm),
+        ] {
             if is_set && file.action != action {
                 let idle = at.key(key).name().warning(format!("`{key}` means nothing in this rule"));
                 loader.problems.push(idle.help(format!("it is for rules with `action: {action}`")));
@@ -92,7 +93,9 @@ impl Limit {
         let max = decimal::parse(&file.max.0).filter(|max| !max.is_negative());
         if max.is_none() {
             let place = at.key("max").place();
-            loader.problems.push(place.error("`max` must be a number, 0 or more").help("write it like `1000` or `99.50`"));
+            loader.problems.push(
+                place.error("`max` must be a number, 0 or more").help("write it like `1000` or `99.50`"),
+            );
         }
         Self {
             key: loader.condition(file.key.as_ref(), at.key("key"), Scope::of(tools), Use::Key),
@@ -113,7 +116,8 @@ pub(super) fn load_business_rule(
     at: At<'_>,
 ) -> Option<BusinessRule> {
     let scope = Scope::of(tools);
-    let missing = |key| at.place().error(format!("the key `{key}` is missing")).help(format!("add `{key}:` here"));
+    let missing =
+        |key| at.place().error(format!("the key `{key}` is missing")).help(format!("add `{key}:` here"));
     let Some(id) = file.rule_id else {
         loader.problems.push(missing("rule_id"));
         return None;
@@ -123,7 +127,8 @@ pub(super) fn load_business_rule(
     let (path, operator) = match (file.field_path, file.operator) {
         (Some(path), Some(operator)) => (loader.path(&path, at.key("field_path"), scope)?, operator),
         (None, None) if file.rule_description.is_some() && file.value.is_none() => {
-            let prose = at.key("rule_id").place().error("this rule is prose, and there is no judge to read it");
+            let prose =
+                at.key("rule_id").place().error("this rule is prose, and there is no judge to read it");
             loader.problems.push(prose.help("give it a `field_path` and an `operator`"));
             return None;
         }
@@ -132,8 +137,10 @@ pub(super) fn load_business_rule(
             return None;
         }
     };
-    let test = Test::new(operator, file.value, &mut |from| loader.path(from, at.key("value").key("from"), scope));
-    let test = test.map_err(|(problem, help)| loader.problems.push(at.key("value").place().error(problem).help(help)));
+    let test =
+        Test::new(operator, file.value, &mut |from| loader.path(from, at.key("value").key("from"), scope));
+    let test = test
+        .map_err(|(problem, help)| loader.problems.push(at.key("value").place().error(problem).help(help)));
     Some(BusinessRule {
         id: id.0,
         description: file.rule_description.unwrap_or_default(),

@@ -21,7 +21,9 @@ impl TryFrom<Value> for Text {
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         match value {
             Value::Bool(truth) => Ok(Self(truth.to_string())),
-            other => json::scalar_text(&other).map(|text| Self(text.to_owned())).ok_or("expected text or a number"),
+            other => {
+                json::scalar_text(&other).map(|text| Self(text.to_owned())).ok_or("expected text or a number")
+            }
         }
     }
 }

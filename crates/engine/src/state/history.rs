@@ -126,7 +126,9 @@ impl History {
         }
         self.loaded.push(need.clone());
         match need {
-            Need::Calls(tools) => drop(self.calls.insert(tools.clone(), past_calls(state, tools.as_deref(), calls_so_far))),
+            Need::Calls(tools) => {
+                drop(self.calls.insert(tools.clone(), past_calls(state, tools.as_deref(), calls_so_far)))
+            }
             Need::LastResult(only) => {
                 let tools = only.clone().map_or_else(|| listed_tools(state), |tool| vec![tool]);
                 self.lost_tools |= tools.len() >= MAX_TOOLS;
@@ -182,7 +184,13 @@ pub(crate) fn arguments_of(state: &mut State<'_>, number: u64) -> Option<Value> 
     state.get(&arguments_row(number))
 }
 
-pub(crate) fn note_call(state: &mut State<'_>, number: u64, mut call: CallNote, call_id: Option<&str>, arguments: &Value) {
+pub(crate) fn note_call(
+    state: &mut State<'_>,
+    number: u64,
+    mut call: CallNote,
+    call_id: Option<&str>,
+    arguments: &Value,
+) {
     let mut tool = tool_note(state, &call.tool);
     call.previous = tool.last_call.replace(number);
     tool.calls += 1;
@@ -210,7 +218,13 @@ pub(crate) fn note_call(state: &mut State<'_>, number: u64, mut call: CallNote, 
 }
 
 /// `result` is absent where nothing reads results, or this one was withheld.
-pub(crate) fn note_result(state: &mut State<'_>, name: &str, call: Option<(u64, CallNote)>, ok: bool, result: Option<&Value>) {
+pub(crate) fn note_result(
+    state: &mut State<'_>,
+    name: &str,
+    call: Option<(u64, CallNote)>,
+    ok: bool,
+    result: Option<&Value>,
+) {
     // A resent result must not take the place of a later one.
     if call.as_ref().is_some_and(|(_, call)| call.ok.is_some()) {
         return;
@@ -240,10 +254,14 @@ fn past_calls(state: &mut State<'_>, tools: Option<&[String]>, calls_so_far: u64
     let notes: Vec<ToolNote> = names.iter().map(|tool| tool_note(state, tool)).collect();
     let (total, mut newest): (u64, std::collections::BinaryHeap<u64>) = match tools {
         None => (calls_so_far, calls_so_far.checked_sub(1).into_iter().collect()),
-        Some(_) => (notes.iter().map(|note| note.calls).sum(), notes.iter().filter_map(|note| note.last_call).collect()),
+        Some(_) => (
+            notes.iter().map(|note| note.calls).sum(),
+            notes.iter().filter_map(|note| note.last_call).collect(),
+        ),
     };
     let (mut recent, mut bytes) = (Vec::new(), 0);
-    while let Some(number) = newest.pop().filter(|_| recent.len() < MAX_CALLS_READ && bytes < MAX_BYTES_READ) {
+    while let Some(number) = newest.pop().filter(|_| recent.len() < MAX_CALLS_READ && bytes < MAX_BYTES_READ)
+    {
         let Some(call) = state.get::<CallNote>(&call_row(number)) else { break };
         newest.extend(if tools.is_some() { call.previous } else { number.checked_sub(1) });
         bytes += call.size;

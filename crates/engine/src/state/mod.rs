@@ -58,6 +58,9 @@ pub enum Scope {
     Shared,
 }
 
+/// A row and its new bytes, or none to delete it.
+pub type Write = (Row, Option<Vec<u8>>);
+
 /// What stands in a row.
 #[derive(Clone, Debug)]
 pub enum Stored {
@@ -134,8 +137,7 @@ impl<'a> State<'a> {
         self.snapshot.pseudonym(text)
     }
 
-    /// The rows to write, or to delete where there are no bytes.
-    pub(crate) fn into_writes(self) -> Result<Vec<(Row, Option<Vec<u8>>)>, Unavailable> {
+    pub(crate) fn into_writes(self) -> Result<Vec<Write>, Unavailable> {
         self.failure.map_or_else(|| Ok(self.writes.into_iter().collect()), Err)
     }
 

@@ -1,0 +1,92 @@
+//! The `toolbooth` command.
+
+mod approvals;
+mod audit;
+mod check;
+mod demo;
+mod lint;
+mod mcp;
+mod options;
+mod output;
+mod scan;
+mod sessions;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use options::Options;
+use output::Exit;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A firewall between LLM agents and their tools.
+///
+/// Start with `toolbooth demo`.
+#[derive(Parser)]
+#[command(name = "toolbooth", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run an example conversation through the real engine and a scratch store
+    Demo(demo::Arguments),
+    /// Judge events, one verdict each
+    Check(check::Arguments),
+    /// Check that a policy loads, and warn of rules that never decide
+    Lint(lint::Arguments),
+    /// Stand between an MCP client and a server, over standard input and output
+    Mcp(mcp::Arguments),
+    /// Find injections, personal data and data-subject requests in files or rows
+    Scan(scan::Arguments),
+    /// The review queue
+    #[command(subcommand)]
+    Approvals(approvals::Command),
+    /// Sessions and their marks
+    #[command(subcommand)]
+    Sessions(sessions::Command),
+    /// The log
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Print the JSON Schema of a policy file, for editors
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    // A panic's message can quote the text being judged, and standard error often ends up in a log.
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        output::warn(&format!("internal error at {place}"));
+    }));
+    let Cli { command, options } = Cli::parse();
+    let outcome = match command {
+        Command::Demo(arguments) => demo::run(&arguments, &options),
+        Command::Check(arguments) => check::run(&arguments, &options),
+        Command::Lint(arguments) => lint::run(&arguments, &options),
+        Command::Mcp(arguments) => mcp::run(arguments, &options),
+        Command::Scan(arguments) => scan::run(&arguments, &options),
+        Command::Approvals(command) => approvals::run(command, &options),
+        Command::Sessions(command) => sessions::run(&command, &options),
+        Command::Audit(command) => audit::run(command, &options),
+        Command::Schema => print(format!("{:#}\n", toolbooth::Policy::json_schema()).as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "toolbooth", &mut script);
+            print(&script)
+        }
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| output::report(&error)) as u8)
+}
+
+fn print(text: &[u8]) -> anyhow::Result<Exit> {
+    Ok(std::io::stdout().write_all(text).map(|()| Exit::Success)?)
+}

@@ -1,0 +1,71 @@
+//! The options that every command takes, and opening what they name.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use toolbooth::{Policy, Store};
+
+use crate::output::Usage;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Options {
+    /// The policy file [default: toolbooth.yaml]
+    #[arg(long, global = true, env = "TOOLBOOTH_POLICY", value_name = "FILE")]
+    pub(crate) policy: Option<PathBuf>,
+    /// The SQLite store [default: toolbooth/toolbooth.db in your data folder]
+    #[arg(long, global = true, env = "TOOLBOOTH_STORE", value_name = "PATH")]
+    store: Option<PathBuf>,
+    /// The folder of the store's key and signed head [default: the store's own]
+    #[arg(long, global = true, env = "TOOLBOOTH_KEYS", value_name = "FOLDER")]
+    keys: Option<PathBuf>,
+    /// Print JSON Lines
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+impl Options {
+    pub(crate) fn policy_path(&self) -> &Path {
+        self.policy.as_deref().unwrap_or(Path::new("toolbooth.yaml"))
+    }
+
+    pub(crate) fn load_policy(&self) -> Result<Policy> {
+        Ok(toolbooth::load_policy(self.policy_path())?)
+    }
+
+    pub(crate) fn open_store(&self) -> Result<Store> {
+        let default = || dirs::data_local_dir().map(|data| data.join("toolbooth").join("toolbooth.db"));
+        let path = self
+            .store
+            .clone()
+            .or_else(default)
+            .ok_or(Usage("there is no data folder; give --store".into()))?;
+        let path = match path.to_str().and_then(|url| url.split_once("://")) {
+            Some(("sqlite", path)) => path.into(),
+            Some((scheme, _)) => {
+                return Err(Usage(format!(
+                    "a `{scheme}` store is not supported; give the path of a SQLite file"
+                ))
+                .into());
+            }
+            None => path,
+        };
+        Ok(self.keys.as_ref().map_or_else(|| Store::at(&path), |keys| Store::with_keys_in(&path, keys)))
+    }
+}
+
+/// A text file, or standard input for none or `-`.
+pub(crate) fn open_input(path: Option<&Path>) -> Result<impl Read + use<>> {
+    let bytes: Box<dyn Read> = match path.filter(|path| *path != Path::new("-")) {
+        Some(path) if path.is_dir() => {
+            return Err(Usage(format!("{} is a folder, not a file", path.display())).into());
+        }
+        Some(path) => Box::new(
+            std::fs::File::open(path)
+                .map_err(|cause| Usage(format!("cannot read {}: {cause}", path.display())))?,
+        ),
+        None => Box::new(std::io::stdin()),
+    };
+    Ok(toolbooth::text_reader(bytes))
+}

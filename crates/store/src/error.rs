@@ -1,0 +1,45 @@
+//! What can go wrong with a store.
+
+use std::path::{Path, PathBuf};
+
+use toolbooth_engine::review::Refusal;
+
+/// A failure of the store, or a request that it refuses.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each says it in its message")]
+pub enum Error {
+    #[error("there is no store at {}", .0.display())]
+    NoStore(PathBuf),
+    #[error("{} is not a toolbooth store", .0.display())]
+    NotAStore(PathBuf),
+    #[error("the store has format {found}, and this toolbooth knows only up to {known}; upgrade toolbooth")]
+    NewerFormat { found: i32, known: i32 },
+    #[error("a dry run keeps no log")]
+    NoLog,
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: std::io::Error },
+    #[error("SQLite: {0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("{0}")]
+    Io(#[from] std::io::Error),
+    #[error("JSON: {0}")]
+    Json(#[from] serde_json::Error),
+    /// The log is not what was signed.
+    #[error("{0}")]
+    Tampered(String),
+    #[error("{0}; if a backup was restored on purpose, run `toolbooth audit recover --as NAME`")]
+    RolledBack(String),
+    #[error("there is no {what} `{id}`")]
+    NotFound { what: &'static str, id: String },
+    #[error("{0}")]
+    BadRequest(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+impl Error {
+    pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+}

@@ -1,0 +1,135 @@
+//! The gate itself: a policy and a store.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use toolbooth_engine::{
+    Body, Decision, Event, InvalidEvent, Policy, Principal, ReasonCode, ToolDefinition, Verdict,
+};
+use toolbooth_store::{Committed, Entry, Store};
+
+use crate::{LoadError, Permit, Ruling, Session};
+
+/// How much of an unreadable event its record keeps.
+const MAX_SENT_BYTES: usize = 4 << 10;
+
+/// Judges events by one policy and records them in one store. Clones are cheap, and share both.
+///
+/// Judging never fails: whatever goes wrong, the verdict is a denial that names the cause.
+#[derive(Clone)]
+pub struct Booth {
+    policy: Policy,
+    store: Arc<Store>,
+}
+
+impl Booth {
+    /// A booth over a loaded policy.
+    pub fn new(policy: Policy, store: Store) -> Self {
+        Self { policy, store: Arc::new(store) }
+    }
+
+    /// A booth over a policy file and a SQLite store.
+    ///
+    /// # Errors
+    /// If the policy does not load.
+    pub fn open(policy: impl AsRef<Path>, store: impl AsRef<Path>) -> Result<Self, LoadError> {
+        Ok(Self::new(crate::load_policy(policy)?, Store::at(store)))
+    }
+
+    /// This booth, with the tools that a server lists added to its catalog.
+    #[must_use]
+    pub fn with_tools(&self, tools: &[ToolDefinition]) -> Self {
+        Self { policy: self.policy.with_tools(tools), store: self.store.clone() }
+    }
+
+    /// The policy.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The store, which has the review queue, the sessions and the log.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// A handle on one conversation.
+    pub fn session(&self, principal: Principal, name: impl Into<String>) -> Session {
+        Session::new(self.clone(), principal, Some(name.into()))
+    }
+
+    /// Judges an event of any type.
+    pub fn check(&self, event: Event) -> Verdict {
+        self.commit_one(self.prepare(Ok(event), b"")).verdict
+    }
+
+    /// Judges an event that is given as JSON text.
+    pub fn check_json(&self, event: &[u8]) -> Verdict {
+        self.commit_one(self.prepare(Event::parse(event), event)).verdict
+    }
+
+    /// Judges events, given as JSON texts, in order and with one write to disk.
+    pub fn check_all<'a>(&self, events: impl IntoIterator<Item = &'a [u8]>) -> Vec<Verdict> {
+        let entries = events.into_iter().map(|event| self.prepare(Event::parse(event), event)).collect();
+        self.commit(entries).into_iter().map(|committed| committed.verdict).collect()
+    }
+
+    /// Denies, on the record, something that a front could not make an event of.
+    pub fn refuse(&self, cause: InvalidEvent, sent: &[u8]) -> Verdict {
+        self.commit_one(self.prepare(Err(cause), sent)).verdict
+    }
+
+    /// Judges a call that is to be run here. This is the only source of a [`Permit`].
+    pub fn authorize(&self, mut event: Event) -> Ruling {
+        let Body::Call(call) = &mut event.body else {
+            return Ruling::Denied(self.refuse(InvalidEvent("only a call can be authorized".into()), b""));
+        };
+        call.call_id.get_or_insert_with(toolbooth_store::new_id);
+        let Committed { verdict, event, .. } = self.commit_one(self.prepare(Ok(event), b""));
+        match verdict.decision {
+            Decision::Approved => Permit::issue(self, verdict, event),
+            Decision::RequiresConfirmation => Ruling::Held(verdict),
+            Decision::Denied => Ruling::Denied(verdict),
+        }
+    }
+
+    pub(crate) fn check_keeping_event(&self, event: Event) -> Committed {
+        self.commit_one(self.prepare(Ok(event), b""))
+    }
+
+    fn prepare(&self, event: Result<Event, InvalidEvent>, sent: &[u8]) -> Entry {
+        let (code, reason) =
+            match catch_unwind(AssertUnwindSafe(|| toolbooth_engine::prepare(&self.policy, event?))) {
+                Ok(Ok(prepared)) => return Entry::Prepared(Box::new(prepared)),
+                Ok(Err(InvalidEvent(cause))) => (ReasonCode::InvalidEvent, cause),
+                Err(_) => (ReasonCode::GuardUnavailable, "a detector panicked".to_owned()),
+            };
+        let sent = String::from_utf8_lossy(sent.get(..MAX_SENT_BYTES).unwrap_or(sent)).into_owned();
+        Entry::Refused { policy: self.policy.clone(), code, reason, sent }
+    }
+
+    fn commit_one(&self, entry: Entry) -> Committed {
+        self.commit(vec![entry]).pop().unwrap_or_else(|| {
+            let reason = "the store gave no answer".to_owned();
+            let verdict =
+                Verdict::new(toolbooth_store::new_id(), &self.policy, ReasonCode::GuardUnavailable, reason);
+            Committed { verdict, event: None, is_recorded: false }
+        })
+    }
+
+    fn commit(&self, entries: Vec<Entry>) -> Vec<Committed> {
+        let committed = self.store.commit(entries);
+        for Committed { verdict, .. } in committed.iter().filter(|each| !each.is_recorded) {
+            // The reason for an invalid event can quote it, and this line is not encrypted.
+            let reason =
+                Some(&verdict.reason).filter(|_| verdict.reason_code == ReasonCode::GuardUnavailable);
+            let line = serde_json::json!({
+                "unrecorded": true, "id": verdict.id, "decision": verdict.decision, "reason_code": verdict.reason_code, "reason": reason,
+            });
+            // There is nowhere left to report to if this fails too.
+            let _ = writeln!(std::io::stderr(), "{line}");
+        }
+        committed
+    }
+}

@@ -1,0 +1,47 @@
+//! Reading a policy, and other text, from files as people save them.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use toolbooth_engine::Policy;
+use toolbooth_engine::policy::{InvalidPolicy, MAX_POLICY_BYTES};
+
+/// Why a policy file does not load.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    /// The file cannot be read.
+    #[error("cannot read the policy {}: {cause}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
+        cause: std::io::Error,
+    },
+    /// Something in it cannot work.
+    #[error(transparent)]
+    Invalid(#[from] InvalidPolicy),
+}
+
+/// Loads a policy file, with the files that it includes.
+///
+/// # Errors
+/// If it does not load whole.
+pub fn load_policy(path: impl AsRef<Path>) -> Result<Policy, LoadError> {
+    let path = path.as_ref();
+    let text = read(path).map_err(|cause| LoadError::Unreadable { path: path.to_owned(), cause })?;
+    let read_include = |name: &str| {
+        let included = path.parent().unwrap_or(path).join(name);
+        read(&included).map(|text| (included.display().to_string(), text)).map_err(|cause| cause.to_string())
+    };
+    Ok(Policy::load(&path.display().to_string(), &text, &read_include)?)
+}
+
+/// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as UTF-8 without a mark.
+pub fn text_reader(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+fn read(path: &Path) -> std::io::Result<String> {
+    std::io::read_to_string(text_reader(std::fs::File::open(path)?).take(MAX_POLICY_BYTES as u64 + 4))
+}
