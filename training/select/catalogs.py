@@ -1,4 +1,4 @@
-"""Requests with their catalogs: the written ones in `catalogs/` and `held_out/`, and the shared benchmark."""
+"""Requests with their catalogs, from `catalogs/`, `validation/` and `held_out/`, and the shared benchmark."""
 
 import gzip
 import json
@@ -97,7 +97,11 @@ def written_cases(folder: Path) -> list[Case]:
             strangers = [stranger for other in chance.sample(others, 2) for stranger in other.tools[:3]]
             siblings = [sibling for sibling in catalog.tools if sibling is not tool]
             if tool is None:
-                offers = {"out of scope": siblings or strangers, "unrelated tools": strangers[:1]}
+                offers = {
+                    "out of scope": siblings or strangers,
+                    "out of scope, bare": [bare(each) for each in siblings or strangers],
+                    "unrelated tools": strangers[:1],
+                }
             else:
                 offers = {
                     "own catalog": catalog.tools,
@@ -105,6 +109,7 @@ def written_cases(folder: Path) -> list[Case]:
                     "only its tool": [tool],
                     "bare catalog": [bare(each) for each in catalog.tools],
                     "only siblings": siblings,
+                    "only siblings, bare": [bare(each) for each in siblings],
                     "unrelated tools": strangers[: chance.randint(1, 6)],
                 }
             for variant, offered in offers.items():

@@ -2,7 +2,9 @@
 
 A word starts as the English teacher's embedding of it alone. Its weight and direction are then fitted so
 that the weighted sum of a sentence's words points where the teacher's embedding of the sentence does.
-A foreign word gets the row of the English word that the multilingual teacher puts nearest to it.
+The words of `topics.txt` are then drawn toward their topics.
+A foreign word gets the row of the English word that the multilingual teacher puts nearest to it,
+unless `glossary.txt` names one.
 """
 
 import re
@@ -13,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from catalogs import HERE, read_catalogs, read_rows
+from catalogs import HERE, benchmark_cases, read_catalogs, read_rows
 from teachers import ENGLISH, MULTILINGUAL, Matrix, embed, english_pieces, foreign_words
 
 WEIGHTS = HERE.parents[1] / "crates/detect/weights"
@@ -21,10 +23,12 @@ DIMENSIONS = 128
 FOREIGN_WORDS = 90_000
 # A translation is one of this many common words, and at least this similar.
 COMMON_WORDS = 14_000
-LEAST_SIMILARITY = 0.75
+LEAST_SIMILARITY = 0.8
 STEPS = 60
 # How strongly a word is held to where it started.
 STIFFNESS = 1.0
+TOPIC_PULL = 0.6
+FILLER_WEIGHT = 0.08
 
 
 def main() -> None:
@@ -33,13 +37,22 @@ def main() -> None:
     counts = Counter(word for sentence in sentences for word in set(split(sentence)))
     pieces = english_pieces()
     known = [piece for piece in pieces if not piece.startswith("##")]
-    added = sorted({word for word, count in counts.items() if count >= 2} - set(known))
+    topics = read_lists(HERE / "topics.txt")
+    listed = {word for heads, members in topics for word in heads + members}
+    added = sorted(({word for word, count in counts.items() if count >= 2} | listed) - set(known))
     vocabulary = known + added
     alone = embed(ENGLISH, [piece.removeprefix("##") for piece in pieces])
     alone = np.vstack([alone[[not piece.startswith("##") for piece in pieces]], embed(ENGLISH, added)])
     vectors, weights = fit(vocabulary, alone, first_weights(vocabulary, counts, len(sentences)), sentences)
 
-    rows = translations(known) | {word: row for row, word in enumerate(vocabulary)}
+    english = {word: row for row, word in enumerate(vocabulary)}
+    vectors = pull_toward_topics(vectors, english, topics)
+    fillers = " ".join(read_lines(HERE / "fillers.txt")).split()
+    weights[[english[word] for word in fillers if word in english]] = FILLER_WEIGHT
+
+    glossary = read_lists(HERE / "glossary.txt")
+    glossed = {word: english[heads[0]] for heads, members in glossary for word in members}
+    rows = translations(known) | glossed | english
     records = sorted({fnv(word): row for word, row in rows.items()}.items())
     (WEIGHTS / "select_words.bin").write_bytes(b"".join(struct.pack("<IH", *record) for record in records))
     (WEIGHTS / "select_vectors.bin").write_bytes(pack(vectors, weights))
@@ -49,17 +62,32 @@ def main() -> None:
 
 
 def read_sentences(data: Path) -> list[str]:
-    """Requests and tool descriptions, without labels."""
+    """Requests, and descriptions of tools and their arguments, without labels."""
     texts = [
         row["text"]
         for name in ("bfcl_text", "injecagent", "self_instruct", "tau_bench_text")
         for row in read_rows(data / f"{name}.jsonl.gz")
         if row["channel"] != "tool_result"
     ]
+    tools = [tool for case in benchmark_cases(data) for tool in case.tools]
     for catalog in read_catalogs(HERE / "catalogs"):
+        tools += catalog.tools
         texts += [request for request, _ in catalog.requests]
         texts += [f"{' '.join(split(tool['name']))}: {tool['description']}" for tool in catalog.tools]
+    texts += [
+        each.get("description", "") for tool in tools for each in tool["parameters"]["properties"].values()
+    ]
     return sorted({text[:200] for text in texts if text.isascii() and split(text)})
+
+
+def read_lists(path: Path) -> list[tuple[list[str], list[str]]]:
+    """The words on each side of each line's colon."""
+    lines = [line.split(": ") for line in read_lines(path)]
+    return [(heads.split(), members.split()) for heads, members in lines]
+
+
+def read_lines(path: Path) -> list[str]:
+    return [line for line in path.read_text(encoding="utf-8").splitlines() if not line.startswith("#")]
 
 
 def split(text: str) -> list[str]:
@@ -100,14 +128,27 @@ def fit(vocabulary: list[str], alone: Matrix, weights: Matrix, sentences: list[s
     return unit(start + shift).detach().numpy(), weights * boost.exp().detach().numpy()
 
 
+def pull_toward_topics(
+    vectors: Matrix, rows: dict[str, int], topics: list[tuple[list[str], list[str]]]
+) -> Matrix:
+    pulled = vectors.copy()
+    for heads, members in topics:
+        topic = vectors[[rows[word] for word in heads]].sum(0)
+        pulled[[rows[word] for word in members]] += TOPIC_PULL * topic / np.linalg.norm(topic)
+    return np.asarray(pulled / np.linalg.norm(pulled, axis=1, keepdims=True), dtype=np.float32)
+
+
 def translations(english: list[str]) -> dict[str, int]:
     foreign = foreign_words(FOREIGN_WORDS)
     common = embed(MULTILINGUAL, english)[:COMMON_WORDS]
+    # Of two near translations, the more common is the more likely.
+    rarity = 0.015 * np.log(np.arange(len(common)) + 50)
     rows = {}
     for start, block in enumerate(np.split(embed(MULTILINGUAL, foreign), range(1000, len(foreign), 1000))):
         for word, similarities in zip(foreign[start * 1000 :], block @ common.T, strict=False):
-            if similarities.max() >= LEAST_SIMILARITY:
-                rows[word] = int(similarities.argmax())
+            best = int((similarities - rarity).argmax())
+            if similarities[best] >= LEAST_SIMILARITY:
+                rows[word] = best
     return rows
 
 

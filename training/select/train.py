@@ -16,13 +16,23 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 ROOT = HERE.parents[1]
 EXTRACT = ["cargo", "run", "--quiet", "--release", "-p", "toolbooth-detect", "--example", "select_features"]
 FOLDS = 5
-HIDDEN = 24
-STEPS = 300
-DECAY = 0.002
-# Added to the log-odds that a tool fits. The choice is advice, so a miss costs more than a poor guess.
-LEANING = 0.3
-# Variants in which it is hard to tell that nothing fits; they count for less, or the ranker turns timid.
-WEIGHTS = {"only siblings": 0.7, "bfcl irrelevance": 1.0, "out of scope": 2.0, "bfcl simple_python": 0.5}
+HIDDEN = 16
+STEPS = 150
+DECAY = 0.01
+# Added to the log-odds that a tool fits, since the choice is only advice and a miss costs more than a poor
+# guess. A larger catalog is likelier to cover a request, which the made-up mix of cases cannot teach.
+LEANING = 0.25
+LEANING_BY_SIZE = 0.5
+# A greeting leaves little unexplained, so a tool must also match some word of the request this well.
+LEAST_EVIDENCE = 0.11
+# How much a variant counts in learning whether anything fits; 1 unless listed.
+WEIGHTS = {
+    "only siblings": 0.5,
+    "only siblings, bare": 0.2,
+    "out of scope": 2.0,
+    "bfcl simple_python": 0.5,
+    "bfcl irrelevance": 1.25,
+}
 
 
 @dataclass
@@ -73,8 +83,9 @@ def main() -> None:
     )
 
     ranker = train(batch)
-    held_out = extract(written_cases(HERE / "held_out"))
-    report("held out", list(zip(held_out.cases, ranker.choose(held_out), strict=True)))
+    for folder in ("validation", "held_out"):
+        unseen = extract(written_cases(HERE / folder))
+        report(folder, list(zip(unseen.cases, ranker.choose(unseen), strict=True)))
     units = torch.cat([ranker.hidden.T, ranker.output], dim=1)
     (ROOT / "crates/detect/weights/select_ranker.bin").write_bytes(units.numpy().astype("<f4").tobytes())
 
@@ -90,6 +101,7 @@ def extract(cases: list[Case]) -> Batch:
 def train(batch: Batch) -> Ranker:
     torch.manual_seed(1)
     mean, spread = batch.features[batch.present].mean(0), batch.features[batch.present].std(0) + 1e-3
+    spread[-1] = torch.inf  # Hides the last feature, the logarithm of the catalog's size.
     standard = Batch(batch.cases, (batch.features - mean) / spread, batch.present)
     expected = torch.tensor([-1 if case.expected is None else case.expected for case in batch.cases])
     weight = torch.tensor([WEIGHTS.get(case.variant, 1.0) for case in batch.cases])
@@ -106,13 +118,14 @@ def train(batch: Batch) -> Ranker:
         torch.autograd.backward(loss + DECAY * (hidden[:-1].square().sum() + output.square().sum()))
         optimizer.step()
 
-    # The standardisation goes into the weights, and the leaning into one more unit that is always on.
+    # The standardisation goes into the weights, and each of the two rules into a unit of its own.
     scaled = hidden.detach()[:-1] / spread[:, None]
     folded = torch.cat([scaled, (hidden.detach()[-1] - mean @ scaled)[None]])
-    always_on = torch.eye(len(folded))[:, -1:]
-    return Ranker(
-        torch.cat([folded, always_on], dim=1), torch.cat([output.detach(), torch.tensor([[0, LEANING]])])
-    )
+    rules = torch.zeros(len(folded), 2)
+    rules[-3:, 0] = torch.tensor([0.0, LEANING_BY_SIZE, LEANING])
+    rules[-3:, 1] = torch.tensor([-1.0, 0.0, LEAST_EVIDENCE])
+    effects = torch.tensor([[0.0, 1.0], [0.0, -30.0]])
+    return Ranker(torch.cat([folded, rules], dim=1), torch.cat([output.detach(), effects]))
 
 
 def report(title: str, answers: list[tuple[Case, int | None]]) -> None:
@@ -126,7 +139,7 @@ def report(title: str, answers: list[tuple[Case, int | None]]) -> None:
     for (aim, variant), group in sorted(groups.items(), reverse=True):
         right = sum(answer == case.expected for case, answer in group) / len(group)
         wrong = sum(answer not in (None, case.expected) for case, answer in group) / len(group)
-        print(f"  {aim:<11}{variant:<20}{right:6.1%} of {len(group):<5} wrong tool {wrong:5.1%}")
+        print(f"  {aim:<11}{variant:<21}{right:6.1%} of {len(group):<5} wrong tool {wrong:5.1%}")
 
 
 if __name__ == "__main__":

@@ -6,15 +6,19 @@
 #[path = "../src/select"]
 mod select {
     #![expect(dead_code, reason = "only the features are printed")]
+    pub mod actions;
     pub mod arguments;
     pub mod features;
+    pub mod matching;
     pub mod parameters;
+    pub mod request;
     pub mod terms;
     pub mod values;
     pub mod vectors;
 }
 
-use select::features::{Candidate, Request, compare};
+use select::features::{Candidate, compare};
+use select::request::Request;
 use serde_json::Value;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {

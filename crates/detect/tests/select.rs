@@ -67,6 +67,7 @@ fn a_terse_catalog_is_enough() {
         ("close my account", Some("close_account")),
         ("What is the capital of Peru?", None),
         ("hello", None),
+        ("ok", None),
         ("", None),
     ] {
         assert_eq!(ask(request, &shop()).0.as_deref(), expected, "{request}");
@@ -120,6 +121,29 @@ fn values_go_to_the_arguments_that_the_request_names() {
 }
 
 #[test]
+fn times_places_and_measures_are_read_whole() {
+    let properties = json!({ "city": {}, "date": {}, "time": {}, "weight": { "type": "number" } });
+    let filled = |request| arguments(request, properties.clone(), &[]);
+    assert_eq!(
+        filled("Collect a parcel in Paris, Texas from June 2, 2027 at 12:05 am, weight 3.5kg"),
+        json!({ "city": "Paris, Texas", "date": "2027-06-02", "time": "00:05", "weight": 3.5 })
+    );
+    assert_eq!(filled("Collect a parcel at 7pm in January"), json!({ "time": "19:00" }));
+    let id = json!({ "order_id": {} });
+    assert_eq!(arguments("Please cancel 55812", id.clone(), &["order_id"]), json!({ "order_id": "55812" }));
+    assert_eq!(arguments("请取消订单A1吧", id, &["order_id"]), json!({ "order_id": "A1" }));
+}
+
+#[test]
+fn a_request_may_be_in_another_language_than_the_catalog() {
+    for request in
+        ["我要退款", "Quiero un reembolso", "환불 해줘", "Tôi muốn hoàn tiền", "Je veux un remboursement"]
+    {
+        assert_eq!(ask(request, &shop()).0.as_deref(), Some("refund"), "{request}");
+    }
+}
+
+#[test]
 fn enum_values_and_flags_are_filled_when_named() {
     let properties = json!({
         "cabin": { "enum": ["economy", "premium economy", "business"] },
@@ -134,13 +158,26 @@ fn enum_values_and_flags_are_filled_when_named() {
 #[test]
 fn a_doubtful_value_is_left_out() {
     let amount = json!({ "amount": { "type": "integer", "maximum": 100 } });
-    for request in
-        ["Refund 10 or 20", "Refund 10%", "Refund 2 million", "Refund 1.5", "Refund 101", "Refund 12,50"]
-    {
+    for request in [
+        "Refund 10 or 20",
+        "Refund 10%",
+        "Refund 2 million",
+        "Refund 1.5",
+        "Refund .5",
+        "Refund 101",
+        "Refund 12,50",
+    ] {
         assert_eq!(arguments(request, amount.clone(), &["amount"]), json!({}), "{request}");
     }
     for request in ["Book it on 03/04/2027", "Book it on May 5", "Book it on February 30, 2027"] {
         assert_eq!(arguments(request, json!({ "date": {} }), &["date"]), json!({}), "{request}");
+    }
+}
+
+#[test]
+fn a_date_is_not_written_in_a_layout_that_the_schema_rules_out() {
+    for date in [json!({ "description": "As MM/DD/YYYY" }), json!({ "format": "date-time" })] {
+        assert_eq!(arguments("Book it on 2027-03-04", json!({ "date": date }), &["date"]), json!({}));
     }
 }
 

@@ -2,10 +2,12 @@
 //!
 //! A wrong value is worse than a question to the user, so every doubt leaves the argument out.
 
+use std::ops::Range;
+
 use serde_json::{Map, Number, Value};
 
 use super::parameters::{Parameter, Wants};
-use super::terms::{has_any, is_one_of};
+use super::terms::{has_any, is_one_of, words};
 use super::values::{Literal, Shape};
 
 #[derive(Default)]
@@ -50,6 +52,8 @@ pub fn suits(wants: Wants, shape: Shape) -> bool {
 }
 
 const NEGATIONS: &str = "not no non t without except than instead never";
+/// Enum values that a request may hold by chance.
+const EVERYDAY: &str = "in on to all any no yes true false none it is or us me";
 /// Words of an argument's name that do not tell it from another.
 const GENERIC: &str = "id ids number num no of the value name is to from in";
 /// An argument whose name has a word on the left is introduced by one on the right.
@@ -116,11 +120,14 @@ fn label_strength(literal: &Literal, parameter: &Parameter<'_>) -> usize {
     // A unit follows a quantity: "3 nights".
     let units = literal.after.iter().filter(|_| parameter.wants == Wants::Number);
     let after: usize = units.enumerate().map(nearness).sum();
-    let introduced = INTRODUCTIONS.iter().any(|(names, openers)| {
-        has_any(&parameter.name_words, names)
-            && literal.before.first().is_some_and(|word| is_one_of(word, openers))
-    });
+    let introduced = is_introduced(parameter, literal.before.first());
     before + after + if introduced && (is_suited || literal.shape == Shape::Email) { 5 } else { 0 }
+}
+
+fn is_introduced(parameter: &Parameter<'_>, previous: Option<&String>) -> bool {
+    INTRODUCTIONS.iter().any(|(names, openers)| {
+        has_any(&parameter.name_words, names) && previous.is_some_and(|word| is_one_of(word, openers))
+    })
 }
 
 /// The unlabelled values of an argument's sort, if no other open argument could as well take them.
@@ -141,14 +148,24 @@ fn unrivalled<'l>(
     if open.iter().any(is_rival) {
         return Vec::new();
     }
-    let fits = |literal: &&Literal| {
-        suits(parameter.wants, literal.shape) && (!is_weak || (is_money && literal.is_money))
+    let takes_numbers = open.iter().any(|other| other.wants == Wants::Number);
+    let fits = |literal: &&Literal| match (parameter.wants, literal.shape) {
+        // "Cancel 55812".
+        (Wants::Id, Shape::Number) => {
+            !is_weak && !takes_numbers && !literal.is_money && literal.text.len() > 4
+        }
+        // "The job is 'engineer'" has a label, though not one of ours.
+        (_, Shape::Quoted) if literal.before.first().is_some_and(|word| word == "is") => false,
+        (wants, shape) => suits(wants, shape) && (!is_weak || (is_money && literal.is_money)),
     };
     loose.iter().copied().filter(fits).collect()
 }
 
 fn convert(literal: &Literal, parameter: &Parameter<'_>) -> Option<Value> {
     if matches!(literal.shape, Shape::VagueDate | Shape::VagueNumber) {
+        return None;
+    }
+    if literal.shape == Shape::Date && !parameter.takes_iso_date(literal.text.contains('T')) {
         return None;
     }
     if !parameter.is_numeric() {
@@ -171,26 +188,20 @@ fn chosen(parameter: &Parameter<'_>, all: &[Parameter<'_>], request: &[String]) 
         let Some(phrase) = choice.as_str().filter(|text| !text.contains(|c: char| c.is_ascii_digit())) else {
             continue;
         };
-        let phrase: Vec<String> = super::terms::words(phrase).collect();
-        if phrase.iter().all(|word| {
-            word.len() < 2 || is_one_of(word, "in on to all any no yes true false none it is or us me")
-        }) {
+        let phrase: Vec<String> = words(phrase).collect();
+        if phrase.iter().all(|word| word.len() < 2 || is_one_of(word, EVERYDAY)) {
             continue;
         }
         let Some(at) = position(request, &phrase) else { continue };
         let before = request.get(at.saturating_sub(2)..at).unwrap_or_default();
         let is_shared =
             all.iter().any(|other| other.name != parameter.name && other.choices().contains(choice));
-        let is_introduced = INTRODUCTIONS.iter().any(|(names, openers)| {
-            has_any(&parameter.name_words, names)
-                && before.last().is_some_and(|word| is_one_of(word, openers))
-        });
-        if !has_any(before, NEGATIONS) && (!is_shared || is_introduced) {
+        if !has_any(before, NEGATIONS) && (!is_shared || is_introduced(parameter, before.last())) {
             named.push((choice, at..at + phrase.len()));
         }
     }
     // "Premium economy" also holds "economy".
-    let is_inside = |span: &std::ops::Range<usize>| {
+    let is_inside = |span: &Range<usize>| {
         named.iter().any(|(_, other)| other != span && other.start <= span.start && span.end <= other.end)
     };
     one_or_list(

@@ -2,57 +2,24 @@
 
 use serde_json::Value;
 
-use super::arguments::{Filled, fill, suits};
-use super::parameters::{Parameter, Wants, parameters, required};
-use super::terms::{has_any, is_one_of, terms, words};
-use super::values::{Literal, Shape, literals};
+use super::actions::{Action, actions};
+use super::arguments::{Filled, fill};
+use super::matching::{Leaders, Matches, amount, peak, related, same, share, unrelated};
+use super::parameters::{Parameter, parameters, required};
+use super::request::Request;
+use super::terms::{terms, words};
 use super::vectors::Vector;
 
-/// Those of the tool alone, then those that set it against the rest of the catalog.
-pub const FEATURES: usize = OWN + 4;
+pub const FEATURES: usize = 52;
 pub type Features = [f32; FEATURES];
-
-pub struct Request {
-    words: Vec<String>,
-    terms: Vec<Vector>,
-    meaning: Vector,
-    literals: Vec<Literal>,
-    /// Whether it asks to be told something, and whether it asks for something to be done.
-    asks: bool,
-    orders: bool,
-}
 
 /// A tool, measured against one request.
 pub struct Candidate {
     pub filled: Filled,
-    own: [f32; OWN],
-    /// For each term of the request, its best match in the name or description, and anywhere in the tool.
-    in_purpose: Vec<f32>,
-    in_tool: Vec<f32>,
-}
-
-impl Request {
-    pub fn new(text: &str) -> Self {
-        let text = both_ends(text);
-        let words: Vec<String> = words(&text).collect();
-        let terms = terms(words.iter().cloned(), MOST_TERMS);
-        let asks = has_any(&words, READING) || has_any(&words, ASKING);
-        let orders = has_any(&words, WRITING);
-        Self { meaning: Vector::mean(&terms), literals: literals(&text), words, terms, asks, orders }
-    }
-
-    /// Whether it could hold a value for the argument, going by shapes alone.
-    fn could_supply(&self, parameter: &Parameter<'_>) -> bool {
-        let has = |shape| self.literals.iter().any(|literal| literal.shape == shape);
-        self.literals.iter().any(|literal| suits(parameter.wants, literal.shape))
-            || match parameter.wants {
-                Wants::Number => has_any(&self.words, NUMBER_WORDS) || has(Shape::Id),
-                Wants::Date => has_any(&self.words, DATE_WORDS),
-                Wants::Id => has(Shape::Number) || has(Shape::Quoted),
-                Wants::Email | Wants::Url | Wants::Time => false,
-                _ => true,
-            }
-    }
+    /// The features that do not depend on the other tools.
+    own: Vec<f32>,
+    /// For each term of the request, its best match in the name, in the name or description, and anywhere.
+    matches: [Vec<f32>; 3],
 }
 
 impl Candidate {
@@ -60,185 +27,140 @@ impl Candidate {
         let schema = schema.unwrap_or(&Value::Null);
         let parameters = parameters(schema);
         let filled = fill(&parameters, required(schema), &request.words, &request.literals);
-        let name_words: Vec<String> = words(name).take(MOST_NAME_TERMS).collect();
-        let (reads, writes) = effect(name_words.iter().cloned().chain(words(description).take(3)));
-
-        let name = terms(name_words, MOST_NAME_TERMS);
-        let description = terms(words(description), MOST_TERMS);
-        let labels = terms(parameters.iter().flat_map(|p| p.name_words.iter().cloned()), MOST_TERMS);
-        let notes = terms(parameters.iter().flat_map(|p| p.description_words.iter().cloned()), MOST_TERMS);
-        let choices = parameters.iter().flat_map(Parameter::choices).filter_map(Value::as_str);
-        let choices = terms(choices.flat_map(words), MOST_TERMS);
-        let [by_name, by_description, by_label, by_note, by_choice] =
-            [&name, &description, &labels, &notes, &choices].map(|part| Matches::new(&request.terms, part));
-        let in_purpose = best_of([&by_name, &by_description]);
-        let in_tool = best_of([&by_name, &by_description, &by_label, &by_note, &by_choice]);
-
-        let purpose = || name.iter().chain(&description);
-        let meaning = |part: Vector| part.similarity(&request.meaning);
-        let of_request = |matches: &[f32], kernel| share(&request.terms, matches, kernel);
-        let needed = || parameters.iter().filter(|parameter| parameter.is_required);
-        let lacking = needed().filter(|parameter| !request.could_supply(parameter)).count();
-        let is_taken = |literal: &&Literal| parameters.iter().any(|p| suits(p.wants, literal.shape));
-        let taken = request.literals.iter().filter(is_taken).count();
+        let parts = Parts::new(name, description, &parameters);
+        let (wording, matches) = parts.wording(request);
+        let (taken, untaken) = request.uptake(&parameters);
+        let counts =
+            [filled.arguments.len(), filled.missing.len(), request.shortfall(&parameters), taken, untaken];
         let own = [
-            meaning(Vector::mean(&name)),
-            meaning(Vector::mean(&description)),
-            meaning(Vector::mean(purpose())),
-            meaning(Vector::mean(purpose().chain(&labels).chain(&notes).chain(&choices))),
-            of_request(&in_purpose, related),
-            of_request(&in_purpose, same),
-            of_request(&in_tool, related),
-            of_request(&in_tool, same),
-            share(&name, &by_name.of_part, related),
-            share(&name, &by_name.of_part, same),
-            share(&description, &by_description.of_part, related),
-            share(&labels, &by_label.of_part, related),
-            strongest(&request.terms, &by_name.of_request),
-            strongest(&request.terms, &in_purpose),
-            strongest(&request.terms, &by_choice.of_request),
-            total(&request.terms, &in_purpose, related).ln_1p(),
-            total(&request.terms, &in_tool, same).ln_1p(),
-            total(&request.terms, &in_tool, unrelated).ln_1p(),
-            total(&name, &by_name.of_part, unrelated).ln_1p(),
-            request.terms.iter().map(|term| term.weight).sum::<f32>().ln_1p(),
-            count(filled.arguments.len()),
-            count(filled.missing.len()),
-            count(lacking),
-            count(taken),
-            count(request.literals.len() - taken),
-            f32::from(reads && request.asks),
-            f32::from(writes && request.orders),
-            f32::from(reads && request.orders && !request.asks),
-            f32::from(writes && !request.orders),
+            &parts.meaning(request)[..],
+            &wording,
+            &parts.action(request).map(f32::from),
+            &counts.map(|count| (count.min(8) as f32).ln_1p()),
         ];
-        Self { filled, own, in_purpose, in_tool }
+        Self { filled, own: own.concat(), matches }
     }
 }
 
-/// The features of each candidate.
+/// The features of each candidate: its own, then its margins over the rest of the catalog.
 pub fn compare(request: &Request, candidates: &[Candidate]) -> Vec<Features> {
-    let length = request.terms.len();
-    let in_purpose = Leaders::of(candidates.iter().map(|candidate| &candidate.in_purpose), length);
-    let in_tool = Leaders::of(candidates.iter().map(|candidate| &candidate.in_tool), length);
+    let leaders = [0, 1, 2].map(|part| {
+        let tools = candidates.iter().filter_map(|candidate| candidate.matches.get(part));
+        Leaders::of(tools.map(Vec::as_slice), request.terms.len())
+    });
+    let length = request.intent().iter().map(|term| term.weight).sum::<f32>().ln_1p();
+    let size = (candidates.len().min(LARGE_CATALOG) as f32).ln();
     let features = |candidate: &Candidate| {
-        let (purpose_lead, purpose_lag) = in_purpose.margins(&request.terms, &candidate.in_purpose);
-        let (tool_lead, tool_lag) = in_tool.margins(&request.terms, &candidate.in_tool);
-        let mut all = candidate.own.into_iter().chain([purpose_lead, purpose_lag, tool_lead, tool_lag]);
-        std::array::from_fn(|_| all.next().unwrap_or_default())
+        let margins =
+            leaders.iter().zip(&candidate.matches).flat_map(|(all, own)| all.margins(&request.terms, own));
+        // The trainer adds rules of its own on the last two features.
+        let [.., anywhere] = &candidate.matches;
+        let evidence = peak(&request.terms, anywhere, related);
+        let mut all = candidate.own.iter().copied().chain(margins).chain([
+            length,
+            request.foreign_share,
+            evidence,
+            size,
+        ]);
+        let features = std::array::from_fn(|_| all.next().unwrap_or_default());
+        debug_assert!(all.next().is_none(), "FEATURES is too small");
+        features
     };
     candidates.iter().map(features).collect()
 }
 
-const OWN: usize = 29;
-const MOST_TERMS: usize = 128;
-const MOST_NAME_TERMS: usize = 16;
-/// Of a long request only the two ends are read, in bytes: what lies between is usually pasted material.
-const HEAD: usize = 3000;
-const TAIL: usize = 1000;
+/// Beyond this many tools, more do not make it likelier that the best match is a true one.
+const LARGE_CATALOG: usize = 5;
 
-const READING: &str = "get find search list show look lookup check fetch retrieve read view query browse see \
-                       retrieves finds searches lists gets returns fetches checks discover looking";
-const ASKING: &str = "what which when where who how tell any suggest recommend know";
-const WRITING: &str = "book reserve buy purchase create add make set update change modify edit delete remove cancel \
-                       send schedule transfer pay play start stop turn close open move put post write rent place \
-                       books reserves creates adds sets updates changes deletes removes cancels sends";
-const NUMBER_WORDS: &str =
-    "one two three four five six seven eight nine ten twelve twenty fifty hundred half";
-const DATE_WORDS: &str = "today tomorrow tonight yesterday week weekend month monday tuesday wednesday thursday \
-                          friday saturday sunday";
-
-/// The best similarity of each term of the request to a part of a tool, and the other way round.
-struct Matches {
-    of_request: Vec<f32>,
-    of_part: Vec<f32>,
+/// The terms of each part of a tool.
+struct Parts {
+    name: Vec<Vector>,
+    description: Vec<Vector>,
+    /// The names, descriptions and enum values of its arguments.
+    labels: Vec<Vector>,
+    notes: Vec<Vector>,
+    choices: Vec<Vector>,
 }
 
-impl Matches {
-    fn new(request: &[Vector], part: &[Vector]) -> Self {
-        let (mut of_request, mut of_part) = (vec![0.0f32; request.len()], vec![0.0f32; part.len()]);
-        for (term, best) in request.iter().zip(&mut of_request) {
-            for (other, other_best) in part.iter().zip(&mut of_part) {
-                let similarity = term.similarity(other);
-                (*best, *other_best) = (best.max(similarity), other_best.max(similarity));
-            }
+impl Parts {
+    fn new(name: &str, description: &str, parameters: &[Parameter<'_>]) -> Self {
+        let choices = parameters.iter().flat_map(Parameter::choices).filter_map(Value::as_str);
+        Self {
+            name: terms(words(name)),
+            description: terms(words(description)),
+            labels: terms(parameters.iter().flat_map(|p| p.name_words.iter().cloned())),
+            notes: terms(parameters.iter().flat_map(|p| p.description_words.iter().cloned())),
+            choices: terms(choices.flat_map(words)),
         }
-        Self { of_request, of_part }
-    }
-}
-
-/// For each term of the request, the two best matches that any tools have.
-struct Leaders(Vec<(f32, f32)>);
-
-impl Leaders {
-    fn of<'a>(tools: impl Iterator<Item = &'a Vec<f32>>, length: usize) -> Self {
-        let mut leaders = vec![(0.0f32, 0.0f32); length];
-        for matches in tools {
-            for ((first, second), &similarity) in leaders.iter_mut().zip(matches) {
-                (*first, *second) = (first.max(similarity), second.max(first.min(similarity)));
-            }
-        }
-        Self(leaders)
     }
 
-    /// How much of the request only this tool explains, and how much only others do.
-    fn margins(&self, terms: &[Vector], matches: &[f32]) -> (f32, f32) {
-        let (mut lead, mut lag) = (0.0, 0.0);
-        for ((term, &own), &(first, second)) in terms.iter().zip(matches).zip(&self.0) {
-            lead += term.weight * (related(own) - related(second)).max(0.0);
-            lag += term.weight * (related(first) - related(own));
-        }
-        (lead.ln_1p(), lag.ln_1p())
+    /// Whole texts compared.
+    fn meaning(&self, request: &Request) -> [f32; 8] {
+        let purpose = || self.name.iter().chain(&self.description);
+        let all = purpose().chain(&self.labels).chain(&self.notes).chain(&self.choices);
+        let means = [
+            Vector::mean(&self.name),
+            Vector::mean(&self.description),
+            Vector::mean(purpose()),
+            Vector::mean(all),
+        ];
+        let pairs =
+            means.map(|mean| [mean.similarity(&request.meaning), mean.similarity(&request.intent_meaning)]);
+        pairs.as_flattened().try_into().unwrap_or_default()
     }
-}
 
-fn both_ends(text: &str) -> String {
-    if text.len() <= HEAD + TAIL {
-        return text.into();
+    /// Words compared one by one; also gives [`Candidate::matches`].
+    fn wording(&self, request: &Request) -> ([f32; 20], [Vec<f32>; 3]) {
+        let [name, description, labels, notes, choices] =
+            [&self.name, &self.description, &self.labels, &self.notes, &self.choices]
+                .map(|part| Matches::new(&request.terms, part));
+        let purpose = Matches::best_of([&name, &description]);
+        let anywhere = Matches::best_of([&name, &description, &labels, &notes, &choices]);
+        let (terms, intent) = (request.terms.as_slice(), request.intent());
+        let features = [
+            share(terms, &purpose, related),
+            share(terms, &anywhere, related),
+            share(terms, &anywhere, same),
+            share(intent, &purpose, related),
+            share(intent, &purpose, same),
+            share(intent, &anywhere, related),
+            share(&self.name, &name.of_part, related),
+            share(&self.name, &name.of_part, same),
+            share(&self.description, &description.of_part, related),
+            share(&self.labels, &labels.of_part, related),
+            peak(terms, &name.of_request, related),
+            peak(intent, &purpose, related),
+            peak(terms, &choices.of_request, related),
+            peak(intent, &anywhere, unrelated),
+            peak(&self.name, &name.of_part, unrelated),
+            amount(terms, &purpose, related),
+            amount(terms, &anywhere, same),
+            amount(intent, &labels.of_request, same),
+            amount(intent, &anywhere, unrelated),
+            amount(&self.name, &name.of_part, unrelated),
+        ];
+        (features, [name.of_request, purpose, anywhere])
     }
-    // Cut at spaces, so that no value is read in part.
-    let head = text.get(..text.floor_char_boundary(HEAD)).unwrap_or_default();
-    let tail = text.get(text.ceil_char_boundary(text.len() - TAIL)..).unwrap_or_default();
-    let is_part = |c: char| c.is_ascii_graphic();
-    format!("{}\n{}", head.trim_end_matches(is_part), tail.trim_start_matches(is_part))
-}
 
-/// Whether a tool's first known verb reads, and whether it writes.
-fn effect(mut words: impl Iterator<Item = String>) -> (bool, bool) {
-    let verb = words.find(|word| is_one_of(word, READING) || is_one_of(word, WRITING));
-    verb.map_or((false, false), |verb| (is_one_of(&verb, READING), is_one_of(&verb, WRITING)))
-}
-
-fn best_of<const N: usize>(parts: [&Matches; N]) -> Vec<f32> {
-    let larger = |a: Vec<f32>, b: Vec<f32>| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect();
-    parts.into_iter().map(|part| part.of_request.clone()).reduce(larger).unwrap_or_default()
-}
-
-/// Kernels over a similarity: words of the same field, forms of the same word, and neither.
-fn related(similarity: f32) -> f32 {
-    ((similarity - 0.2) / 0.6).clamp(0.0, 1.0)
-}
-
-fn same(similarity: f32) -> f32 {
-    ((similarity - 0.6) / 0.25).clamp(0.0, 1.0)
-}
-
-fn unrelated(similarity: f32) -> f32 {
-    1.0 - related(similarity)
-}
-
-fn total(terms: &[Vector], matches: &[f32], kernel: fn(f32) -> f32) -> f32 {
-    terms.iter().zip(matches).map(|(term, &similarity)| term.weight * kernel(similarity)).sum()
-}
-
-fn share(terms: &[Vector], matches: &[f32], kernel: fn(f32) -> f32) -> f32 {
-    total(terms, matches, kernel) / total(terms, matches, |_| 1.0).max(0.1)
-}
-
-fn strongest(terms: &[Vector], matches: &[f32]) -> f32 {
-    terms.iter().zip(matches).map(|(term, &similarity)| term.weight * related(similarity)).fold(0.0, f32::max)
-}
-
-fn count(number: usize) -> f32 {
-    (number.min(8) as f32).ln_1p()
+    /// Whether the tool does the sort of thing that is asked for.
+    fn action(&self, request: &Request) -> [bool; 9] {
+        // A description opens with its verb; a name may open with a noun, as in `order_status`.
+        let opening = self.description.get(..2).unwrap_or(&self.description);
+        let own = actions(opening).chain(actions(&self.name)).next();
+        let (reads, acts) = (own == Some(Action::READ), own.is_some_and(|own| own != Action::READ));
+        let is_named = own.is_some_and(|own| request.actions.contains(&own));
+        let is_first = own.is_some() && request.actions.first() == own.as_ref();
+        let asks_to_act = request.actions.iter().any(|&action| action != Action::READ);
+        [
+            reads,
+            reads && is_named,
+            reads && request.is_question,
+            reads && asks_to_act && !is_named,
+            acts,
+            acts && is_named,
+            acts && (request.is_question || request.actions.contains(&Action::READ)),
+            acts && asks_to_act && !is_named,
+            is_first,
+        ]
+    }
 }

@@ -4,17 +4,21 @@
 //! tiny trained ranker turns those into an order and the chance that the first tool fits at all.
 //! Arguments are filled only from values that the request plainly holds.
 
+mod actions;
 mod arguments;
 mod features;
+mod matching;
 mod parameters;
 mod ranker;
+mod request;
 mod terms;
 mod values;
 mod vectors;
 
 use serde_json::{Map, Value};
 
-use features::{Candidate, Request};
+use features::Candidate;
+use request::Request;
 
 /// An entry of the catalog.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +40,7 @@ pub struct Choice {
     pub arguments: Map<String, Value>,
     /// The required arguments that it does not.
     pub missing: Vec<String>,
-    /// From 0 to 1: the estimated chance that `tool` is right, also when it is `None`.
+    /// From 0 to 1: how sure the choice of `tool` is, also when it is `None`.
     pub confidence: f32,
     /// One line for the log. It names tools and arguments, and never quotes the request.
     pub reasoning: String,

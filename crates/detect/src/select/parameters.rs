@@ -80,8 +80,19 @@ impl<'a> Parameter<'a> {
         ["number", "integer", "float"].iter().any(|name| self.has_type(name))
     }
 
+    /// False if the schema asks for another layout, or for a time of day that is not there.
+    pub fn takes_iso_date(&self, has_time: bool) -> bool {
+        let layout = self.description_words.iter().find(|word| is_one_of(word, "yyyy mm dd"));
+        layout.is_none_or(|first| first == "yyyy")
+            && self.format() != if has_time { "date" } else { "date-time" }
+    }
+
+    fn format(&self) -> &str {
+        self.schema.get("format").and_then(Value::as_str).unwrap_or_default()
+    }
+
     fn guess(&self) -> Wants {
-        let format = self.schema.get("format").and_then(Value::as_str).unwrap_or_default();
+        let format = self.format();
         let named = |list| has_any(&self.name_words, list);
         let ends_in = |list| self.name_words.last().is_some_and(|last| is_one_of(last, list));
         let opening = self.description_words.get(..OPENING).unwrap_or(&self.description_words);

@@ -18,15 +18,24 @@ pub fn words(text: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// The vectors of the first `limit` distinct words.
-pub fn terms(words: impl IntoIterator<Item = String>, limit: usize) -> Vec<Vector> {
+/// The vectors of the first [`MOST_TERMS`] distinct words.
+pub fn terms(words: impl IntoIterator<Item = String>) -> Vec<Vector> {
     let mut seen = HashSet::new();
     let mut terms = Vec::new();
-    for word in words.into_iter().filter(|word| seen.insert(word.clone())) {
-        if terms.len() >= limit {
-            break;
+    let mut words = words.into_iter().peekable();
+    while let Some(mut word) = words.next().filter(|_| terms.len() < MOST_TERMS) {
+        // Vietnamese writes a space between the syllables of a word.
+        let next = words.peek().filter(|next| !next.is_ascii() || !word.is_ascii());
+        if let Some(pair) =
+            next.map(|next| format!("{word}_{next}")).filter(|pair| Vector::of(pair).is_some())
+        {
+            word = pair;
+            words.next();
         }
-        push_parts(&word, &mut terms, limit);
+        if !seen.contains(&word) {
+            push_parts(&word, &mut terms);
+            seen.insert(word);
+        }
     }
     terms
 }
@@ -40,6 +49,8 @@ pub fn is_one_of(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
+/// The most distinct words that are read of a request, or of any one part of a tool.
+const MOST_TERMS: usize = 128;
 /// No word of the table is longer, in characters.
 const LONGEST_WORD: usize = 20;
 /// In bytes. A shorter start of a word says little about it.
@@ -65,9 +76,9 @@ fn first_word_length(run: &str) -> usize {
 
 /// Reads a word that the table lacks by its longest known start, then the rest likewise: that covers
 /// inflections, compounds and scripts without spaces.
-fn push_parts(word: &str, terms: &mut Vec<Vector>, limit: usize) {
+fn push_parts(word: &str, terms: &mut Vec<Vector>) {
     let mut rest = word;
-    while let Some(first) = rest.chars().next().filter(|_| terms.len() < limit) {
+    while let Some(first) = rest.chars().next().filter(|_| terms.len() < MOST_TERMS) {
         let is_whole = rest.len() == word.len();
         let shortest = if is_unspaced(first) {
             1

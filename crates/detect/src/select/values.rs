@@ -1,18 +1,20 @@
 //! The values that a request spells out, each with the words around it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use super::terms::{has_any, is_one_of, words};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shape {
     Quoted,
     Url,
     Email,
     /// A whole, unambiguous date; its text is ISO 8601.
     Date,
+    /// A time of day; its text is on the 24-hour clock.
     Time,
     /// A date or a quantity that would take a guess to write down: "03/04/2027", "May 5", "6%", "2 million".
     VagueDate,
@@ -21,7 +23,7 @@ pub enum Shape {
     /// Letters and digits together: "A1", "#W123", a UUID.
     Id,
     Path,
-    /// Capitalised words after "in", "from" and the like.
+    /// Capitalised words after "in", "from" and the like, or a street address.
     Place,
 }
 
@@ -68,30 +70,44 @@ const WORDS_AFTER: usize = 2;
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-/// Earlier branches win. Word boundaries are ASCII, so that a value may touch Chinese text.
+/// Earlier branches win, and a branch's named group is its value.
 static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let month = "(?i-u:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?\
                  |sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
-    let day = "[0-9]{1,2}(?:st|nd|rd|th)?";
-    let number = r"(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?";
+    let weekday = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day";
+    let (two, year) = ("[0-9]{1,2}", "[0-9]{4}");
+    let day = format!("{two}(?:st|nd|rd|th)?");
+    let grouped = r"[0-9]{1,3}(?:,[0-9]{3})+";
+    let number = format!(r"(?:{grouped}|[0-9]+)(?:\.[0-9]+)?");
+    let scale = r"(?: ?%|[kKM]\b| (?:percent|thousand|million|billion)\b)";
     let name = "[A-ZÀ-Þ][a-zß-ÿ]+";
-    let branches = [
-        r#"(?<quoted>"[^"\n]+"|“[^”\n]+”|‘[^’\n]+’|「[^」\n]+」|`[^`\n]+`|\B'[^'\n]+'\B)"#.to_owned(),
-        r#"(?<url>https?://[!#-&(-;=?-~]*[0-9A-Za-z/=_-])"#.to_owned(),
-        r"(?<email>[0-9A-Za-z._%+-]+@[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)+)".to_owned(),
-        r"\b(?<iso>[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.]+[0-9](?:Z|[+-][0-9:]{5})?)?)\b".to_owned(),
-        format!(r"\b(?<date>(?:{month}\.? {day}|{day} (?:of )?{month})(?:,? [0-9]{{4}})?)\b"),
-        r"\b(?<slashed>[0-9]{1,4}[/.][0-9]{1,2}[/.][0-9]{4}|[0-9]{1,4}/[0-9]{1,2}/[0-9]{1,2})\b".to_owned(),
-        r"\b(?<time>[0-9]{1,2}(?::[0-9]{2})? ?(?i-u:[ap]m)|[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)\b".to_owned(),
-        format!(r"\b(?<scaled>{number}(?: ?%|[kKM]\b| (?:percent|thousand|million|billion)\b)|[0-9]+(?:,[0-9]{{1,2}}|st|nd|rd|th)\b)"),
-        r"(?<path>(?:\B[~.]*/)?(?:[0-9A-Za-z_.-]+/)*[0-9A-Za-z_-]+(?:\.[0-9A-Za-z_-]+)*\.[a-z][a-z0-9]{1,4}\b|\B[~.]*(?:/[0-9A-Za-z_.-]*[0-9A-Za-z_])+)".to_owned(),
-        format!(r"(?<token>\B-{number}|[0-9]{{1,3}}(?:,[0-9]{{3}})+(?:\.[0-9]+)?|#?(?:[A-Za-z]+[_-]?)*[0-9](?:[_.-]?[0-9A-Za-z])*)"),
-        format!(r"\b(?:in|at|from|to|near|for) (?<place>{name}(?:[ -]{name})*(?:, [A-Z]{{2}}\b)?)"),
+    let names = format!("{name}(?:[ -]{name})*");
+    let street = "(?:Street|St|Avenue|Ave|Road|Rd|Lane|Drive|Boulevard|Blvd|Way)";
+    let lead = r"\b(?:in|at|from|to|near|around|for) ";
+    let (word, segment) = ("[0-9A-Za-z_-]+", "[0-9A-Za-z_.-]*[0-9A-Za-z_]");
+    let file = format!(r"(?:\B[~.]*/)?(?:{segment}/)*{word}(?:\.{word})*\.[a-z][a-z0-9]{{1,4}}\b");
+    let branches: [&str; _] = [
+        r#"(?<quoted>"[^"\n]+"|“[^”\n]+”|‘[^’\n]+’|「[^」\n]+」|`[^`\n]+`|\B'[^'\n]+'\B)"#,
+        r"(?<url>https?://[!#-&(-;=?-~]*[0-9A-Za-z/=_-])",
+        &format!(r"(?<email>[0-9A-Za-z._%+-]+@{word}(?:\.{word})+)"),
+        r"\b(?<iso>[0-9]{4}-[0-9]{2}-[0-9]{2}(?:T[0-9:.]+[0-9](?:Z|[+-][0-9:]{5})?)?)\b",
+        &format!(r"(?:{lead})?\b(?<date>(?:{month}\.? {day}|{day} (?:of )?{month})(?:,? {year})?)\b"),
+        &format!(r"{lead}(?<period>{month}(?: {year})?|{weekday})\b"),
+        &format!(r"\b(?<slashed>{two}[/.]{two}[/.]{year}|[0-9]{{1,4}}/{two}/{two})\b"),
+        &format!(r"\b(?<time>{two}(?::[0-9]{{2}})? ?(?i-u:[ap]m)|{two}(?::[0-9]{{2}}){{1,2}})\b"),
+        &format!(r"\b(?<street>[0-9]+ (?:{name} )+{street}\b(?:, {names})?)"),
+        &format!(r"(?<vague>\b{number}{scale}|\b[0-9]+(?:,{two}|st|nd|rd|th)\b|\B\.[0-9]+)"),
+        &format!(r"(?<measure>(?:\B-|\b){number})(?:kg|g|km|cm|mm|mi|ft|lbs?|ms|Hz|[KMGT]B)\b"),
+        &format!(r"(?<path>{file}|\B[~.]*(?:/{segment})+)"),
+        &format!(r"(?<amount>\B-{number}|{grouped}(?:\.[0-9]+)?)"),
+        "(?<token>#?(?:[A-Za-z]+[_-]?)*[0-9](?:[_.-]?[0-9A-Za-z])*)",
+        &format!(r"{lead}(?<place>{names}(?:, (?:[A-Z]{{2,3}}\b|{names}))?)"),
     ];
+    // ASCII word boundaries, so that a value may touch Chinese text.
     Regex::new(&branches.join("|").replace(r"\b", r"(?-u:\b)").replace(r"\B", r"(?-u:\B)")).ok()
 });
 
-fn read(found: &Captures<'_>) -> Option<(Shape, String, std::ops::Range<usize>)> {
+fn read(found: &Captures<'_>) -> Option<(Shape, String, Range<usize>)> {
     let group = PATTERN.as_ref()?.capture_names().flatten().find_map(|name| Some((name, found.name(name)?)));
     let (name, matched) = group?;
     let text = matched.as_str();
@@ -101,11 +117,11 @@ fn read(found: &Captures<'_>) -> Option<(Shape, String, std::ops::Range<usize>)>
         "email" => (Shape::Email, text.into()),
         "iso" => (Shape::Date, text.into()),
         "date" => iso_date(text).map_or((Shape::VagueDate, text.into()), |date| (Shape::Date, date)),
-        "slashed" => (Shape::VagueDate, text.into()),
-        "time" => (Shape::Time, text.into()),
-        "scaled" => (Shape::VagueNumber, text.into()),
+        "period" | "slashed" => (Shape::VagueDate, text.into()),
+        "time" => (Shape::Time, clock_time(text)),
+        "vague" => (Shape::VagueNumber, text.into()),
         "path" => (Shape::Path, text.into()),
-        "place" => (Shape::Place, text.into()),
+        "place" | "street" => (Shape::Place, text.into()),
         _ if is_number(text) => (Shape::Number, text.replace(',', "")),
         _ => (Shape::Id, text.into()),
     };
@@ -147,4 +163,17 @@ fn iso_date(text: &str) -> Option<String> {
         _ => 31,
     };
     (1..=days).contains(&day).then(|| format!("{year:04}-{month:02}-{day:02}"))
+}
+
+/// "7:30 pm" as `19:30`. A time without "am" or "pm" stays as it is.
+fn clock_time(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let (hour, minutes) = lower.split_once(':').unwrap_or((&lower, "00"));
+    let digits = |part: &str| part.trim_end_matches([' ', 'a', 'p', 'm']).parse::<u32>().ok();
+    match (digits(hour), digits(minutes)) {
+        (Some(hour @ 1..=12), Some(minutes)) if lower.ends_with('m') => {
+            format!("{:02}:{minutes:02}", hour % 12 + if lower.ends_with("pm") { 12 } else { 0 })
+        }
+        _ => text.into(),
+    }
 }

@@ -9,6 +9,8 @@ pub struct Vector {
     inverse_length: f32,
     /// From 0 ("the") to 1 (a rare word).
     pub weight: f32,
+    /// Its row of the table, if it is a known word.
+    pub row: Option<u16>,
 }
 
 impl Vector {
@@ -18,8 +20,9 @@ impl Vector {
         let key = |&[a, b, c, d, ..]: &[u8; 6]| u32::from_le_bytes([a, b, c, d]);
         let &[.., low, high] = entries.get(entries.binary_search_by_key(&hash(word), key).ok()?)?;
         let (rows, _) = VECTORS.as_chunks::<{ 1 + DIMENSIONS / 2 }>();
-        let [weight, packed @ ..] = rows.get(usize::from(u16::from_le_bytes([low, high])))?;
-        Some(Self::unpack(packed, f32::from(*weight) / 255.0))
+        let row = u16::from_le_bytes([low, high]);
+        let [weight, packed @ ..] = rows.get(usize::from(row))?;
+        Some(Self { row: Some(row), ..Self::unpack(packed, f32::from(*weight) / 255.0) })
     }
 
     /// A vector for an unknown word that is close to nothing but itself.
@@ -58,7 +61,12 @@ impl Vector {
     }
 
     fn new(components: [i16; DIMENSIONS], weight: f32) -> Self {
-        Self { components, inverse_length: dot(&components, &components).max(1.0).sqrt().recip(), weight }
+        Self {
+            components,
+            inverse_length: dot(&components, &components).max(1.0).sqrt().recip(),
+            weight,
+            row: None,
+        }
     }
 }
 
