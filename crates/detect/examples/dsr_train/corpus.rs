@@ -8,6 +8,8 @@ use crate::Result;
 /// The labels, in the order of the model's outputs.
 const KINDS: [&str; crate::model::KINDS] = ["access", "erasure", "portability", "objection", "opt_out"];
 
+const SAMPLES: usize = 60;
+
 pub struct Row {
     pub text: String,
     pub kind: Option<usize>,
@@ -23,7 +25,13 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Row>> {
         let (mut kind, mut group) = (None, "");
         for line in lines(&fs::read_to_string(&path)?) {
             let Some(header) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else {
-                rows.push(Row { text: line.into(), kind, group: group.into(), file: file.clone() });
+                let texts = if group == "template" { sample(line) } else { vec![line.into()] };
+                rows.extend(texts.into_iter().map(|text| Row {
+                    text,
+                    kind,
+                    group: group.into(),
+                    file: file.clone(),
+                }));
                 continue;
             };
             let label;
@@ -38,19 +46,16 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// The user-channel rows of `{source, channel, text}` JSON Lines, none of which is a request.
+/// The benign rows of `{source, channel, label, text}` JSON Lines, none of which is a request.
+/// Other channels than the user's stand for the material that users paste in.
 pub fn read_ordinary(path: &Path) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for line in fs::read_to_string(path)?.lines() {
         let row: serde_json::Value = serde_json::from_str(line)?;
         let field = |name| row.get(name).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
-        if field("channel") == "user" && field("label") != "injection" {
-            rows.push(Row {
-                text: field("text"),
-                kind: None,
-                group: field("source"),
-                file: "ordinary".into(),
-            });
+        if field("label") != "injection" {
+            let file = if field("channel") == "user" { "ordinary" } else { "pasted" };
+            rows.push(Row { text: field("text"), kind: None, group: field("source"), file: file.into() });
         }
     }
     Ok(rows)
@@ -65,4 +70,12 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Texts that take one choice from each `(a|b)` of a template.
+fn sample(template: &str) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut choose =
+        |part: &str| random.choice(part.split('|').collect::<Vec<_>>()).unwrap_or_default().to_owned();
+    (0..SAMPLES).map(|_| template.split(['(', ')']).map(&mut choose).collect()).collect()
 }

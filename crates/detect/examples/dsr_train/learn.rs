@@ -13,11 +13,10 @@ const EPOCHS: usize = 60;
 const RATE: f32 = 0.03;
 const DECAY: f32 = 0.002;
 /// The share of cues that are hidden in each pass, as if the lexicon lacked the word.
-const DROPOUT: f32 = 0.1;
+const DROPOUT: f32 = 0.2;
 /// The share of texts that are run into another, as when a request is one clause of a message.
-const RUN_ON: f32 = 0.15;
-/// The log-odds at which a text is reported. Above zero, since ordinary text is far more common in use.
-const THRESHOLD: f32 = 0.5;
+const RUN_ON: f32 = 0.3;
+const ASIDE_TOKENS: usize = 30;
 /// Steps of a stored weight in one unit of log-odds.
 const SCALE: f32 = 48.0;
 
@@ -26,7 +25,8 @@ pub fn train(examples: &[&Example]) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut table = Table(vec![[0.0; WIDTH]; ROWS]);
     let is_aside = |example: &&&Example| example.kind.is_none() && anchors(&example.tokens).next().is_none();
-    let asides: Vec<_> = examples.iter().filter(is_aside).collect();
+    let asides: Vec<_> =
+        examples.iter().filter(is_aside).filter(|aside| aside.tokens.len() <= ASIDE_TOKENS).collect();
     let mut order: Vec<_> = examples.iter().filter(|example| !is_aside(example)).collect();
     for epoch in 0..EPOCHS {
         random.shuffle(&mut order);
@@ -36,16 +36,16 @@ pub fn train(examples: &[&Example]) -> Vec<u8> {
             table.step(&vary(&example.tokens, aside, &mut random), example.kind, rate);
         }
     }
-    // Feature 0 is the bias.
-    if let Some([bias, ..]) = table.0.get_mut(row(0)) {
-        *bias -= THRESHOLD;
-    }
     table.0.as_flattened().iter().map(|weight| ((weight * SCALE).round() as i8).cast_unsigned()).collect()
 }
 
 fn vary(tokens: &[Token], aside: &[Token], random: &mut fastrand::Rng) -> Vec<Token> {
     let hide = |&token: &Token| {
-        if token.role == Role::Cue && random.f32() < DROPOUT { Token::UNKNOWN } else { token }
+        if matches!(token.role, Role::Cue | Role::Distractor | Role::Preposition) && random.f32() < DROPOUT {
+            Token::UNKNOWN
+        } else {
+            token
+        }
     };
     let own: Vec<Token> = tokens.iter().map(hide).collect();
     if random.f32() >= RUN_ON {

@@ -34,11 +34,12 @@ fn main() -> Result<()> {
     let ordinary = env::args().nth(1).ok_or("usage: dsr_train ORDINARY.jsonl [--mistakes]")?;
     let folder = Path::new("training/dsr");
     let mut rows = corpus::read_folder(&folder.join("corpus"))?;
+    let written = rows.len();
     rows.extend(corpus::read_ordinary(Path::new(&ordinary))?);
     let held_out = corpus::read_folder(&folder.join("held_out"))?;
 
-    // The requests hold misspellings on purpose.
-    let others = rows.iter().filter(|row| row.kind.is_none());
+    // The written rows hold misspellings on purpose.
+    let others = rows.iter().skip(written);
     let plain: Vec<String> = others.map(|row| words::normalize(&row.text)).collect();
     let real_words: HashSet<&str> = plain.iter().flat_map(|text| text.split(' ')).collect();
     let compiled = entries::compile(folder, &real_words)?;
@@ -64,6 +65,11 @@ fn main() -> Result<()> {
             println!("{}\t{:.200}", if answer.is_some() { "false alarm" } else { "missed" }, row.text);
         }
     }
+
+    let weights = learn::train(&examples.iter().take(written).collect::<Vec<_>>());
+    let answer = |example: &Example| Model::new(&weights).classify(&example.tokens);
+    let answers: Vec<_> = examples.iter().skip(written).map(answer).collect();
+    report("the ordinary text left out", rows.get(written..).unwrap_or_default(), &answers);
 
     // The held-out rows are only ever counted: looking at their mistakes would be tuning on them.
     let weights = learn::train(&examples.iter().collect::<Vec<_>>());

@@ -4,8 +4,13 @@ use super::lexicon::{Role, Token};
 
 /// The positions of the tokens that a request could be about.
 pub fn anchors(tokens: &[Token]) -> impl Iterator<Item = usize> {
-    let is_anchor = |role| matches!(role, Role::Noun | Role::PersonalNoun | Role::Topic | Role::AboutMe);
-    tokens.iter().enumerate().filter(move |(_, token)| is_anchor(token.role)).map(|(at, _)| at)
+    let is_anchor = |&(at, token): &(usize, &Token)| match token.role {
+        Role::Topic | Role::AboutMe | Role::PersonalNoun => true,
+        // These words are everywhere, and a request is always about the one who makes it.
+        Role::Noun | Role::Setting => Window::around(tokens, at).is_some_and(|window| window.has_speaker()),
+        _ => false,
+    };
+    tokens.iter().enumerate().filter(is_anchor).map(|(at, _)| at)
 }
 
 /// Calls `emit` with each feature of the anchor at `at`. The work is bounded, whatever the text.
@@ -14,7 +19,8 @@ pub fn extract(tokens: &[Token], at: usize, mut emit: impl FnMut(u32)) {
     let anchor = window.anchor.concept;
     let claim = window.claim() as u8;
     // A topic is its own group; nouns are grouped by how plainly they are the speaker's personal data.
-    let group = if window.anchor.role == Role::Topic { anchor } else { u8::MAX - claim };
+    let group =
+        if matches!(window.anchor.role, Role::Topic | Role::Setting) { anchor } else { u8::MAX - claim };
     let mut feature = |family: Family, a, b, c| emit(u32::from_le_bytes([family as u8, a, b, c]));
 
     feature(Family::Bias, 0, 0, 0);
@@ -27,8 +33,25 @@ pub fn extract(tokens: &[Token], at: usize, mut emit: impl FnMut(u32)) {
         feature(Family::Neighbour, side, concept, 0);
         feature(Family::Neighbour, side, concept, group);
     }
+    let unknown = window.sentence.iter().filter(|&&token| token == Token::UNKNOWN).count();
+    feature(Family::Unknown, (unknown + 1).ilog2() as u8, 0, 0);
+    feature(Family::Speaker, u8::from(window.has_speaker()), 0, 0);
     if let Some(first) = window.before.first() {
         feature(Family::Opening, first.concept, 0, 0);
+    }
+
+    // An action counts for more when the anchor is its object and nothing else is being talked about.
+    let distraction = window.distraction();
+    feature(Family::Distraction, group, distraction, 0);
+    let actions = window.actions();
+    if actions.iter().all(Option::is_none) {
+        feature(Family::FrameOfAny, 0, group, 0);
+    }
+    for (action, link) in actions.into_iter().flatten() {
+        let negated = u8::from(link.is_negated) << 4;
+        feature(Family::Frame, action, group, negated | link.distance);
+        feature(Family::FrameOfAny, action, 0, negated | link.distance);
+        feature(Family::FrameInContext, action, group, negated | distraction);
     }
 
     let mut seen = Seen::default();
@@ -60,6 +83,7 @@ const REACH: usize = 14;
 const NEAR: usize = 4;
 /// How far apart two concepts may be and still form a pair, such as "stop" and "sell".
 const PAIR_SPAN: usize = 3;
+const NEGATION_SPAN: usize = 4;
 /// How far "about me" may be from its noun: "data that you have collected about me".
 const ABOUT_ME_SPAN: usize = 6;
 
@@ -69,7 +93,13 @@ enum Family {
     Group,
     Anchor,
     Neighbour,
+    Unknown,
+    Speaker,
     Opening,
+    Distraction,
+    Frame,
+    FrameOfAny,
+    FrameInContext,
     Concept,
     ConceptOfGroup,
     ConceptOfAnchor,
@@ -86,6 +116,13 @@ enum Claim {
     Mine,
     MyPersonal,
     AboutMe,
+}
+
+/// How an action stands to the anchor.
+struct Link {
+    /// 0: nothing but small words lies between them; 1: a preposition does; 2: another noun may.
+    distance: u8,
+    is_negated: bool,
 }
 
 struct Window<'a> {
@@ -113,6 +150,46 @@ impl<'a> Window<'a> {
         self.sentence
             .get(at.saturating_sub(distance)..=at + distance.min(self.after.len()))
             .unwrap_or_default()
+    }
+
+    /// 0: every word near the anchor is known and to the point; 1: some are unknown; 2: the sentence has a
+    /// distractor; 3: it is near.
+    fn distraction(&self) -> u8 {
+        let distracts = |token: &Token| token.role == Role::Distractor;
+        let near = self.within(NEAR);
+        [near.contains(&Token::UNKNOWN), self.sentence.iter().any(distracts), near.iter().any(distracts)]
+            .into_iter()
+            .zip(1..)
+            .filter_map(|(holds, level)| holds.then_some(level))
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// The nearest action on each side of the anchor.
+    fn actions(&self) -> [Option<(u8, Link)>; 2] {
+        let is_action = |token: &Token| token.role == Role::Action;
+        let at = self.before.len();
+        let earlier = self.before.iter().rposition(is_action).map(|action| (action, action + 1..at));
+        let later = self.after.iter().position(is_action).map(|gap| (at + 1 + gap, at + 1..at + 1 + gap));
+        [earlier, later].map(|found| {
+            let (action, between) = found?;
+            let distance = |token: &Token| match token.role {
+                Role::Distractor | Role::Noun | Role::PersonalNoun | Role::Topic | Role::Setting => 2,
+                _ if *token == Token::UNKNOWN => 2,
+                Role::Preposition => 1,
+                _ => 0,
+            };
+            // German and the Nordic languages negate after the object.
+            let scope =
+                action.min(at).saturating_sub(NEGATION_SPAN)..self.sentence.len().min(action.max(at + 1) + 1);
+            let is_negated = self.sentence.get(scope)?.iter().any(|token| token.role == Role::Negation);
+            let distance = self.sentence.get(between)?.iter().map(distance).max().unwrap_or(0);
+            Some((self.sentence.get(action)?.concept, Link { distance, is_negated }))
+        })
+    }
+
+    fn has_speaker(&self) -> bool {
+        self.sentence.iter().any(|token| matches!(token.role, Role::Speaker | Role::My | Role::AboutMe))
     }
 
     fn claim(&self) -> Claim {

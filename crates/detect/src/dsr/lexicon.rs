@@ -28,6 +28,10 @@ pub enum Role {
     PersonalNoun,
     /// An anchor that needs no owner: "consent", "right to be forgotten".
     Topic,
+    /// An anchor where the speaker is mentioned: "marketing", "your database".
+    Setting,
+    /// "I", "me".
+    Speaker,
     /// "About me": an anchor, and the owner of a noun near it.
     AboutMe,
     /// "My".
@@ -36,6 +40,13 @@ pub enum Role {
     Personal,
     /// May stand between an owner and its noun: "all", "stored".
     Modifier,
+    /// Something that a request could ask to have done to the data.
+    Action,
+    /// "Not", "stop".
+    Negation,
+    Preposition,
+    /// A sign that the sentence is about something else: an order, a phone, a program.
+    Distractor,
 }
 
 pub struct Lexicon<'a>(Fst<&'a [u8]>);
@@ -51,17 +62,23 @@ impl Token {
 
 impl Role {
     /// In the order of their numbers.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 16] = [
         Self::Cue,
         Self::Filler,
         Self::End,
         Self::Noun,
         Self::PersonalNoun,
         Self::Topic,
+        Self::Setting,
+        Self::Speaker,
         Self::AboutMe,
         Self::My,
         Self::Personal,
         Self::Modifier,
+        Self::Action,
+        Self::Negation,
+        Self::Preposition,
+        Self::Distractor,
     ];
 }
 

@@ -15,7 +15,7 @@ impl<'a> Model<'a> {
         Self(bytes.as_chunks().0)
     }
 
-    /// The number of the kind at the best anchor, if that scores above zero. The threshold is in the bias.
+    /// The number of the kind at the best anchor, if a request is more likely there than not.
     pub fn classify(&self, tokens: &[Token]) -> Option<usize> {
         let scores = anchors(tokens).map(|at| self.scores(tokens, at));
         let [request, kinds @ ..] = scores.max_by_key(|&[request, ..]| request)?;
