@@ -27,17 +27,23 @@ pub fn value(character: u8) -> u32 {
 
 /// Whether a number is an IBAN. A mistyped one still gives the account away, so a country's exact length will do.
 pub fn is_iban(number: &Number) -> bool {
-    let Some((head @ [first, second, b'0'..=b'9', b'0'..=b'9'], account)) =
+    let Some((head @ [first @ b'A'..=b'Z', second @ b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9'], account)) =
         number.compact.split_first_chunk::<4>()
     else {
         return false;
     };
-    let Some(length) = iban_length([*first, *second]) else { return false };
-    let looks_right = number.digits >= 10 && !number.raw.bytes().any(|byte| byte.is_ascii_lowercase());
+    if !(15..=34).contains(&number.compact.len()) || number.raw.contains('.') {
+        return false;
+    }
+    let length = iban_length([*first, *second]);
+    let has_length = length == Some(number.compact.len());
     let could_be_hash = number.is_solid() && number.compact.iter().all(u8::is_ascii_hexdigit);
-    number.compact.len() == length
-        && (remainder(account.iter().chain(head), 97) == 1
-            || (looks_right && (!could_be_hash || number.digits + 2 == length)))
+    let looks_right = number.digits >= 10
+        && !number.raw.bytes().any(|byte| byte.is_ascii_lowercase())
+        && (number.is_solid() || number.groups().next() == Some(4))
+        && (!could_be_hash || (has_length && number.digits + 2 == number.compact.len()));
+    let checks_out = remainder(account.iter().chain(head), 97) == 1;
+    (has_length && (checks_out || looks_right)) || (checks_out && looks_right && number.is_solid())
 }
 
 fn iban_length(country: [u8; 2]) -> Option<usize> {
@@ -62,6 +68,6 @@ fn iban_length(country: [u8; 2]) -> Option<usize> {
         (33, "RU"),
     ];
     let lists = |codes: &str| codes.as_bytes().chunks(3).any(|code| code.starts_with(&country));
-    country.iter().all(u8::is_ascii_uppercase).then_some(())?;
+
     COUNTRIES.iter().find(|(_, codes)| lists(codes)).map(|&(length, _)| length)
 }

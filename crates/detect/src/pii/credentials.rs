@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
+use super::assignments::{MAX_PASSWORD_BYTES, Setting, skip_scheme, value_after};
 use super::chars::{self, byte};
 use super::labels::{self, Label};
 use super::{Finding, Kind, Source};
@@ -46,7 +47,7 @@ pub fn find(source: &Source, found: &mut Vec<Finding>) {
 /// Whether a value only stands for a secret: a variable, a mask, a type or an instruction to the reader.
 pub fn is_stand_in(value: &str) -> bool {
     const WORDS: &str = "password passwd pass pwd secret token string str text none null nil true false undefined \
-        required optional redacted hidden masked empty unknown n/a value test example foo bar xxx";
+        incorrect invalid missing boolean number object required optional redacted hidden masked empty unknown n/a value test example foo bar xxx";
     const PARTS: [&str; 8] = ["your_", "your-", "yourp", "_here", "-here", "xxxx", "placeholder", "redacted"];
     let wrapped = |open, close| value.starts_with(open) && value.ends_with(close);
     let variable = value.strip_prefix('$').is_some_and(|name| {
@@ -83,19 +84,6 @@ pub fn is_key_material(value: &str) -> bool {
     value.len() >= 32
         && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte))
         && looks_random(value)
-}
-
-const MAX_PASSWORD_BYTES: usize = 128;
-
-/// How a value is tied to its label.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Setting {
-    /// In quotes, or a whole field, or an environment variable: it cannot be code.
-    Literal,
-    /// After `:` or `=`: it may be an expression or a type.
-    Assigned,
-    /// Some words later.
-    Prose,
 }
 
 /// The last word of each label of a secret.
@@ -139,6 +127,7 @@ fn is_secret(label: Label, value: &str, setting: Setting) -> bool {
                     || (setting == Setting::Literal && value.len() >= 12 && is_mixed(value)))
                 && !is_location(value)
                 && !is_stand_in(value)
+                && !is_constant_name(value)
         }
         _ if !(4..=MAX_PASSWORD_BYTES).contains(&value.len()) || is_stand_in(value) || is_location(value) => {
             false
@@ -164,6 +153,10 @@ fn is_mixed(value: &str) -> bool {
             .any(|byte| byte.is_ascii_digit() || b"!@#$%^&*+?~".contains(&byte))
 }
 
+fn is_constant_name(value: &str) -> bool {
+    value.contains('_') && !value.contains(char::is_lowercase) && !looks_random(value)
+}
+
 fn is_location(value: &str) -> bool {
     value.contains("://")
         || value.contains("::")
@@ -175,7 +168,10 @@ fn is_code(value: &str) -> bool {
     let name = value.trim_start_matches(['&', '*', '$', '!', '@']);
     let head = chars::skip(name, 0, usize::MAX, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let (identifier, tail) = (chars::slice(name, 0..head), chars::rest(name, head));
-    if looks_random(identifier) || identifier.starts_with(|first: char| first.is_ascii_digit()) {
+    if identifier.is_empty()
+        || looks_random(identifier)
+        || identifier.starts_with(|first: char| first.is_ascii_digit())
+    {
         return false;
     }
     let one_case = !identifier.bytes().any(|byte| byte.is_ascii_uppercase())
@@ -183,104 +179,12 @@ fn is_code(value: &str) -> bool {
     match tail.as_bytes() {
         [] => (one_case && identifier.contains('_')) || (name.len() < value.len() && !is_mixed(name)),
         [b'.', next, ..] => next.is_ascii_lowercase() || *next == b'_' || !is_mixed(tail),
-        [b'(' | b'[' | b'<', ..] => !tail.contains(['!', '@', '#', '^']) && !looks_random(tail),
+        [b'(' | b'[' | b'<', ..] => {
+            head > 1
+                && (one_case || !is_mixed(identifier))
+                && !tail.contains(['!', '@', '#', '^'])
+                && !looks_random(tail)
+        }
         _ => tail.starts_with("->"),
     }
-}
-
-/// The value that follows the label at `label`.
-fn value_after(text: &str, label: Range<usize>) -> Option<(Range<usize>, Setting)> {
-    let mut at = chars::skip(text, label.end, 1, |byte| byte.is_ascii_digit());
-    let closing = chars::next(text, at).filter(|(mark, _)| matches!(mark, '"' | '\''));
-    at = chars::skip(text, closing.map_or(at, |(_, next)| next), 24, |byte| b" *]".contains(&byte));
-    let (mark, next) = chars::next(text, at)?;
-    let setting = match mark {
-        '=' if byte(text, next) == b'=' => return None,
-        ':' | '=' | '：' | '>' | '是' | '为' | 'は' => {
-            let shouted = !chars::slice(text, label.clone()).bytes().any(|byte| byte.is_ascii_lowercase());
-            let exported = mark == '=' && at == label.end && shouted;
-            at = chars::skip(text, next, 24, |byte| byte == b' ');
-            at = [">", "= ", "** ", "："]
-                .iter()
-                .find(|tail| chars::rest(text, next).starts_with(**tail))
-                .map_or(at, |tail| chars::skip(text, next + tail.len(), 24, |byte| byte == b' '));
-            let word_end = chars::skip(text, at, MAX_PASSWORD_BYTES, |byte| byte.is_ascii_lowercase());
-            let ends_line = chars::next(text, word_end).is_none_or(|(mark, _)| matches!(mark, '\n' | '\r'));
-            if exported && ends_line { Setting::Literal } else { Setting::Assigned }
-        }
-        _ if closing.is_some() || at == label.end => return None,
-        _ => {
-            at = after_verb(text, at).unwrap_or(at);
-            Setting::Prose
-        }
-    };
-    match chars::next(text, at)? {
-        (quote @ ('"' | '\'' | '`'), start) => {
-            let range = quoted(text, skip_scheme(text, start), quote, start - at)?;
-            let announced = setting != Setting::Prose || (quote != '`' && at > label.end + 1);
-            Some((range, if announced { Setting::Literal } else { Setting::Prose }))
-        }
-        _ => Some((unquoted(text, skip_scheme(text, at)), setting)),
-    }
-}
-
-/// Steps over "is", "has been reset to" or "for the portal is".
-fn after_verb(text: &str, mut at: usize) -> Option<usize> {
-    const VERBS: [&str; 14] =
-        ["is", "was", "to", "as", "ist", "lautet", "est", "es", "è", "é", "är", "er", "jest", "now"];
-    let mut after = None;
-    for _ in 0..6 {
-        let end = labels::word_end(text, at);
-        let next = chars::skip(text, end, 3, |byte| matches!(byte, b' ' | b':'));
-        if end == at || next == end {
-            break;
-        }
-        if VERBS.contains(&chars::slice(text, at..end)) {
-            after = Some(next);
-        }
-        at = next;
-    }
-    after
-}
-
-fn skip_scheme(text: &str, at: usize) -> usize {
-    let scheme = ["Bearer ", "bearer ", "Basic ", "Token ", "token "].into_iter();
-    at + scheme.filter(|scheme| chars::rest(text, at).starts_with(scheme)).map(str::len).sum::<usize>()
-}
-
-/// Up to the closing quote. That is written like the opening one, `width` bytes wide; deeper ones are content.
-fn quoted(text: &str, start: usize, quote: char, width: usize) -> Option<Range<usize>> {
-    let mut at = start;
-    loop {
-        let (letter, next) = chars::next(text, at)?;
-        let escaped = next - at > width && (next - at).is_multiple_of(2);
-        match letter {
-            '"' if quote == '"' && escaped && width == 1 => {}
-            _ if letter == quote => return Some(start..at),
-            '\n' | '"' => return None,
-            ' ' if at - start > MAX_PASSWORD_BYTES => return None,
-            _ => {}
-        }
-        at = next;
-    }
-}
-
-/// Up to the next space or delimiter, without the punctuation of the sentence around it.
-fn unquoted(text: &str, start: usize) -> Range<usize> {
-    let mut end =
-        chars::skip(text, start, usize::MAX, |byte| byte.is_ascii_graphic() && !b"\"'`\\,;".contains(&byte));
-    let value = chars::slice(text, start..end);
-    let next_parameter = value.match_indices('&').map(|(at, _)| at).find(|&at| {
-        let name = chars::skip(value, at + 1, 32, |byte| byte.is_ascii_alphabetic() || byte == b'_');
-        name > at + 1 && byte(value, name) == b'='
-    });
-    end = start + next_parameter.into_iter().chain(value.find("</")).min().unwrap_or(value.len());
-    let value = chars::slice(text, start..end).trim_end_matches(['.', ':', '?', '|']);
-    let unopened = |close| {
-        (close == ')' && !value.contains('('))
-            || (close == ']' && !value.contains('['))
-            || (close == '}' && !value.contains('{'))
-    };
-    let closers = [')', ']', '}'].map(|close| if unopened(close) { close } else { '.' });
-    start..start + value.trim_end_matches(closers).len()
 }

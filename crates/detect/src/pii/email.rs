@@ -10,7 +10,10 @@ pub fn find(text: &str, found: &mut Vec<Finding>) {
         let start = local_start(text, at, floor);
         let Some(end) = domain_end(text, at + 1).filter(|_| start < at) else { continue };
         let local = chars::slice(text, start..at);
-        let in_url = chars::slice(text, 0..start).ends_with("://");
+        let authority =
+            chars::skip_back(text, start, 64, |byte| byte.is_ascii_graphic() && !b"/\",".contains(&byte));
+        let in_url = chars::slice(text, 0..authority).ends_with("://")
+            && (authority == start || chars::byte_before(text, start) == b':');
         if local != "git" && !in_url && !is_placeholder(chars::slice(text, at..end)) {
             found.push(Finding { kind: Kind::Email, range: start..end });
             floor = end;

@@ -1,4 +1,4 @@
-//! IPv4 and IPv6 addresses. Loopback addresses and netmasks point at nobody and are left.
+//! IPv4 and IPv6 addresses. Loopback addresses, netmasks and X.509's object ids point at nobody.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
@@ -48,7 +48,7 @@ fn version_4(source: &Source, dot: usize) -> Option<Range<usize>> {
     let written = chars::slice(text, start..end).trim_end_matches('.');
     let address: Ipv4Addr = written.parse().ok()?;
     let range = start..start + written.len();
-    if !stands_alone(text, &range) || matches!(address.octets(), [0 | 127 | 255, ..]) {
+    if !stands_alone(text, &range) || matches!(address.octets(), [0 | 127 | 255, ..] | [2, 5, 4 | 29, _]) {
         return None;
     }
     let is_version = match labels::context(source, start).map(|near| (near.label, near.distance)) {

@@ -28,13 +28,13 @@ pub enum Label {
     Secret,
     PrivateKey,
     Name,
-    Person,
     BareName,
     Address,
-    Email,
     Month,
     Version,
+    Id,
     Other,
+    Number,
     Filler,
 }
 
@@ -59,12 +59,14 @@ pub fn of_key(key: &str) -> Option<Label> {
 }
 
 /// The nearest label before `at`, unless another value or another key is nearer.
-pub fn before(text: &str, at: usize) -> Option<Context> {
-    let (mut at, mut distance) = (at, 0);
-    let mut keyed = false;
+pub fn before(text: &str, mut at: usize) -> Option<Context> {
+    let (mut distance, mut keyed, mut in_code) = (0, false, false);
+    // "Order number is …" names its value, but "the card for this order is …" only mentions an order.
+    let mut in_passing = false;
     for index in 0..MAX_WORDS {
         let gap = Gap::before(text, at)?;
         keyed |= index == 0 && gap.assigns && gap.quoted;
+        in_code |= gap.is_code;
         // A key speaks for itself, unless it is as empty as "number"; then its parent does.
         if index > 0 && (gap.ends_member || (keyed && gap.quoted && distance > 0)) {
             return None;
@@ -72,27 +74,31 @@ pub fn before(text: &str, at: usize) -> Option<Context> {
         distance += usize::from(gap.ends_sentence && index > 0);
         let (word, start) = word_before(text, gap.start, EMPTY_HASH)?;
         if chars::byte(text, start).is_ascii_digit() {
-            let in_placeholder =
-                chars::byte_before(text, start) == b'_' && chars::byte(text, gap.start) == b']';
-            if gap.start - start > 3 || in_placeholder {
+            let (lead, digits) = (chars::byte_before(text, start), gap.start - start);
+            let in_placeholder = lead == b'_' && chars::byte(text, gap.start) == b']';
+            let in_type = digits > 1 && lead.is_ascii_lowercase();
+            if digits > 3 || in_placeholder || in_type {
                 return None;
             }
-            distance += usize::from(gap.start - start > 1);
+            distance += usize::from(digits > 1);
             at = start;
             continue;
         }
-        at = match phrase_from(text, word, start) {
-            Some((Label::Filler, start)) => start,
-            Some((Label::IdNumber | Label::Account, start)) if follows_other(text, start) => {
+        let phrase = phrase_from(text, word, start);
+        at = phrase.map_or(start, |(_, start)| start);
+        match phrase.map(|(label, _)| label) {
+            Some(Label::Filler) => in_passing = !keyed,
+            Some(Label::Number) => in_passing = false,
+            Some(Label::Id | Label::IdNumber | Label::Account) if follows_other(text, at) => {
                 return Some(Context { label: Label::Other, distance });
             }
-            None | Some((Label::Month, _)) => {
-                distance += 1;
-                start
+            Some(Label::Other | Label::BareName | Label::Name | Label::Address) if in_passing => {
+                distance += 1
             }
-            Some((Label::Person, start)) if distance > 0 || !keyed => start,
-            Some((label, _)) => return Some(Context { label, distance }),
-        };
+            Some(Label::Call) if in_code || (keyed && distance > 0) => return None,
+            None | Some(Label::Month) => distance += 1,
+            Some(label) => return Some(Context { label, distance }),
+        }
     }
     None
 }
@@ -110,7 +116,7 @@ pub fn after(text: &str, mut at: usize) -> Option<Label> {
             return None;
         }
         match ending_at(text, end) {
-            Some((Label::Filler, _)) => {}
+            Some((Label::Filler | Label::Number, _)) => {}
             Some((label, _)) => found = Some(label),
             None if found.is_some() => break,
             // It may be the first word of a phrase, but only after "is my".
@@ -186,13 +192,15 @@ impl Label {
             "secret" => Label::Secret,
             "private_key" => Label::PrivateKey,
             "name" => Label::Name,
-            "person" => Label::Person,
+
             "bare_name" => Label::BareName,
             "address" => Label::Address,
-            "email" => Label::Email,
+
             "month" => Label::Month,
             "version" => Label::Version,
             "other" => Label::Other,
+            "id" => Label::Id,
+            "number" => Label::Number,
             "filler" => Label::Filler,
             _ => return None,
         })
@@ -207,6 +215,7 @@ struct Gap {
     quoted: bool,
     ends_member: bool,
     ends_sentence: bool,
+    is_code: bool,
 }
 
 impl Gap {
@@ -219,6 +228,8 @@ impl Gap {
                 ':' | '=' => gap.assigns = true,
                 '"' | '\'' => gap.quoted = true,
                 ',' | '}' => separates = true,
+                '[' | '{' | '`' => gap.is_code = true,
+                '(' => gap.is_code |= chars::byte_before(text, start) != b' ',
                 '\n' | '!' | ';' | '|' => gap.ends_sentence = true,
                 _ if mark.is_ascii_digit() || chars::is_letter(mark) => {
                     gap.ends_member = separates && gap.quoted;

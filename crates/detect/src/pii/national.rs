@@ -22,8 +22,8 @@ pub fn is_plausible(number: &Number, distance: usize) -> bool {
 
 /// Whether `text` opens with the letters of a spaced British national insurance number.
 pub fn opens_spaced_series(text: &str) -> bool {
-    matches!(text.as_bytes(), [_, _, b' ', _, _, b' ', _, _, b' ', _, _, b' ', b'A'..=b'D', ..])
-        || matches!(text.as_bytes(), [_, _, b' ', _, _, _, _, _, _, b' ', b'A'..=b'D', ..])
+    matches!(text.as_bytes(), [_, _, b' ', _, _, b' ', _, _, b' ', _, _, b' ', b'A'..=b'Z', ..])
+        || matches!(text.as_bytes(), [_, _, b' ', _, _, _, _, _, _, b' ', b'A'..=b'Z', ..])
 }
 
 type Check = fn(&[u8]) -> bool;

@@ -28,7 +28,7 @@ pub fn find(source: &Source, wanted: Kinds, found: &mut Vec<Finding>) {
         }
         let Some(start) = opening(text, word, floor) else { continue };
         let run = Run::read(text, start);
-        if run.digits() < MIN_DIGITS {
+        if run.digits() < MIN_DIGITS || has_type_suffix(chars::slice(text, word..at)) {
             continue;
         }
         let context = match last {
@@ -49,6 +49,13 @@ const MIN_DIGITS: usize = 5;
 
 fn is_alphanumeric(byte: u8) -> bool {
     byte.is_ascii_alphanumeric()
+}
+
+fn has_type_suffix(word: &str) -> bool {
+    matches!(
+        word.as_bytes(),
+        [.., b'0'..=b'9', b'u' | b'i' | b'f', b'3', b'2'] | [.., b'0'..=b'9', b'u' | b'i' | b'f', b'6', b'4']
+    )
 }
 
 /// Where the value whose first digits are in `word` opens; nothing if they are the tail of something else.
@@ -111,8 +118,15 @@ fn classify(
     if international {
         return first(Kind::Phone, &phone::is_international);
     }
-    if context.is_some_and(|near| matches!(near.label, Label::Other | Label::Version) && near.distance == 0) {
-        return None;
+    match context.filter(|near| near.distance == 0).map(|near| near.label) {
+        // Few things but cards are written in fours, with an issuer's prefix and a check digit.
+        Some(Label::Other | Label::Version) => {
+            return first(Kind::Card, &|number| {
+                number.raw.contains(' ') && has_issuer(number.compact) && is_card(number)
+            });
+        }
+        Some(Label::Id) => return first(Kind::NationalId, &national::is_self_evident),
+        _ => {}
     }
     // Digits that follow digits are a row of figures, unless they prove otherwise.
     let in_row =
@@ -138,7 +152,7 @@ fn by_label(run: &Run, Context { label, distance }: Context) -> Option<(Kind, us
     };
     let account = |least: usize| {
         move |number: &Number| {
-            (least..=30).contains(&number.digits) && number.compact.len() - number.digits <= 6
+            (least..=30).contains(&number.digits) && number.compact.len() <= 2 * number.digits + 2
         }
     };
     match label {
@@ -166,7 +180,9 @@ fn by_label(run: &Run, Context { label, distance }: Context) -> Option<(Kind, us
             .find(|number| phone::is_plausible(number, distance > 2))
             .map(|number| (Kind::Phone, number.end)),
         Label::Call if distance < 5 && !run.numbers().any(|number| national::is_self_evident(&number)) => {
-            first(Kind::Phone, &|number| phone::is_plausible(number, true))
+            first(Kind::Phone, &|number| {
+                phone::is_plausible(number, true) && (distance < 3 || !number.is_solid() || number.digits > 9)
+            })
         }
         _ => None,
     }
@@ -175,7 +191,8 @@ fn by_label(run: &Run, Context { label, distance }: Context) -> Option<(Kind, us
 /// Whether the last chunk belongs to the value, and is not the next word ("… 1234 I think", "… 1234 DOB").
 fn ends_well(number: &Number) -> bool {
     let last = number.raw.rsplit(' ').next().unwrap_or_default();
-    last.bytes().any(|byte| byte.is_ascii_digit()) || matches!(last, "A" | "B" | "C" | "D")
+    last.bytes().any(|byte| byte.is_ascii_digit())
+        || (last.len() == 1 && number.compact.iter().take(2).all(u8::is_ascii_uppercase))
 }
 
 fn is_card(number: &Number) -> bool {
@@ -196,14 +213,14 @@ fn has_card_layout(number: &Number) -> bool {
 
 /// Whether a card network issues numbers with this prefix and length.
 fn has_issuer(digits: &[u8]) -> bool {
-    match (digits, digits.len()) {
-        ([b'4', ..], 13 | 16 | 19) | ([b'5', b'1'..=b'5', ..] | [b'2', b'2'..=b'7', ..], 16) => true,
-        ([b'3', b'4' | b'7', ..] | [b'2', b'1', b'3', b'1', ..] | [b'1', b'8', b'0', b'0', ..], 15) => true,
-        ([b'3', b'0' | b'6' | b'8' | b'9', ..], 14) | ([b'3', b'5', ..] | [b'6', ..], 16 | 19) => true,
-        ([b'5', b'0' | b'6'..=b'8', ..], 16) => true,
-        (_, 12) => [b"5018", b"5020", b"5038", b"5893", b"6304", b"6759", b"6761", b"6762", b"6763"]
-            .iter()
-            .any(|maestro| digits.starts_with(*maestro)),
-        _ => false,
-    }
+    let prefixes: &[&str] = match digits.len() {
+        12 => &["50", "56", "57", "58", "63", "67", "0604"],
+        13 => &["4"],
+        14 => &["30", "36", "38", "39"],
+        15 => &["34", "37", "1800", "2131"],
+        16 => &["4", "5", "6", "22", "23", "24", "25", "26", "27", "35"],
+        19 => &["4", "62"],
+        _ => &[],
+    };
+    prefixes.iter().any(|prefix| digits.starts_with(prefix.as_bytes()))
 }

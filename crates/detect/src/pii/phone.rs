@@ -12,9 +12,10 @@ pub fn is_international(number: &Number) -> bool {
 
 /// Whether a number could be the phone that a label announced; `doubtful` if the label is vague or far.
 pub fn is_plausible(number: &Number, doubtful: bool) -> bool {
-    has_length(number, if doubtful && number.is_solid() { 8 } else { 7 - usize::from(!doubtful) })
+    number.groups().count() <= 7
+        && has_length(number, if doubtful && number.is_solid() { 8 } else { 7 - usize::from(!doubtful) })
         && (!number.is_date_or_decimal() || number.raw.starts_with('+') || number.has_shape("999.9999"))
-        && !(doubtful && (is_dotted_quad(number) || digits(number) > 13))
+        && !(doubtful && (is_dotted_quad(number) || (number.is_solid() && digits(number) > 13)))
 }
 
 /// Whether the layout alone shows a national number. `in_row` says that other figures come just before it.
@@ -46,11 +47,14 @@ pub fn is_self_evident(number: &Number, in_row: bool) -> bool {
     match number.compact {
         [b'0', b'0', b'1'..=b'9', ..] => groups > 1 && count >= 11 && number.groups().any(|len| len > 2),
         [b'0', b'0', ..] => false,
+        [b'0', ..] if number.groups().next() == Some(1) || number.has_shape("99-99-99-99") => false,
         [b'0', ..] if groups == 1 => {
-            matches!(number.compact, [_, b'6' | b'7', ..]) && (10..=11).contains(&count)
+            (10..=11).contains(&count)
+                && number.compact.iter().any(|&digit| digit > b'1')
+                && !number.raw.starts_with("012345")
         }
-        [b'0', ..] => (9..=12).contains(&count) && !number.has_shape("99999-9999"),
-        _ => LAYOUTS.iter().any(|shape| number.has_shape(shape)),
+        [b'0', ..] => (8 + usize::from(groups < 3)..=13).contains(&count) && !number.has_shape("99999-9999"),
+        _ => is_grouped_like_no_amount(number) && count <= 12,
     }
 }
 
@@ -63,19 +67,18 @@ pub fn with_extension(text: &str, end: usize) -> usize {
     if extended > digits { extended } else { end }
 }
 
-/// National layouts without a leading zero that amounts and dates do not share.
-const LAYOUTS: [&str; 10] = [
-    "999 999 9999",
-    "999 99 99 99",
-    "999 999 99 99",
-    "99 999 99 99",
-    "99 999 9999",
-    "99 9999 9999",
-    "999_9999_9999",
-    "99 99999-9999",
-    "9 999 999-99-99",
-    "9 999 999 99 99",
-];
+/// Whether it has three or more short groups that are not thousands, years or the fours of a card.
+fn is_grouped_like_no_amount(number: &Number) -> bool {
+    let all_after_first = |length| number.groups().skip(1).all(|len| len == length);
+    let thousands = all_after_first(3) && !number.raw.contains('-');
+    let fours = all_after_first(4) && number.groups().next() == Some(4);
+    let ascending =
+        number.raw.split(' ').map(|group| (group.len(), group)).is_sorted() && number.raw.contains(' ');
+    (3..=5).contains(&number.groups().count())
+        && number.groups().all(|len| len <= 5)
+        && !number.raw.contains(['/', '.'])
+        && !(thousands || fours || (ascending && all_after_first(2)))
+}
 
 /// Whether it is `least` to 15 digits, with at most an extension such as `x123` beside them.
 fn has_length(number: &Number, least: usize) -> bool {

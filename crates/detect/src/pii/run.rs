@@ -102,36 +102,40 @@ impl Number<'_> {
 
     /// Whether it is written as `shape`, in which `9` is a digit, `A` a capital, `X` either, `_` a space or a dash.
     pub fn has_shape(&self, shape: &str) -> bool {
-        self.raw.len() == shape.len() && self.opens_with(shape)
+        self.raw.len() == shape.len() && opens_with(self.raw, shape)
     }
 
-    /// Whether it opens with a date, or is a decimal fraction.
+    /// Whether it holds a date, or is a decimal fraction.
     pub fn is_date_or_decimal(&self) -> bool {
-        let ends_group =
-            |shape: &str| self.opens_with(shape) && !byte(self.raw, shape.len()).is_ascii_digit();
         let century = |at| matches!(chars::slice(self.raw, at..at + 2), "19" | "20");
-        (century(0) && ["9999-99-99", "9999/99/99", "9999.99.99"].into_iter().any(ends_group))
-            || (century(6) && ["99-99-9999", "99/99/9999", "99.99.9999"].into_iter().any(ends_group))
+        let is_date = |date: &str| {
+            let shaped = |shape: &str| opens_with(date, shape) && !byte(date, shape.len()).is_ascii_digit();
+            let has_year = |at| matches!(chars::slice(date, at..at + 2), "19" | "20");
+            (matches!(byte(date, 5), b'0' | b'1')
+                && ["9999-99-99", "9999/99/99", "9999.99.99"].into_iter().any(shaped))
+                || (has_year(6) && ["99-99-9999", "99/99/9999", "99.99.9999"].into_iter().any(shaped))
+        };
+        self.raw.split(' ').any(is_date)
             || (century(0) && century(5) && self.has_shape("9999-9999"))
             || (self.raw.len() == self.digits + 1 && self.raw.contains('.'))
     }
+}
 
-    fn opens_with(&self, shape: &str) -> bool {
-        self.raw.len() >= shape.len()
-            && self.raw.bytes().zip(shape.bytes()).all(|(byte, wanted)| match wanted {
-                b'9' => byte.is_ascii_digit(),
-                b'A' => byte.is_ascii_uppercase(),
-                b'X' => byte.is_ascii_digit() || byte.is_ascii_uppercase(),
-                b'_' => matches!(byte, b' ' | b'-'),
-                _ => byte == wanted,
-            })
-    }
+fn opens_with(text: &str, shape: &str) -> bool {
+    text.len() >= shape.len()
+        && text.bytes().zip(shape.bytes()).all(|(byte, wanted)| match wanted {
+            b'9' => byte.is_ascii_digit(),
+            b'A' => byte.is_ascii_uppercase(),
+            b'X' => byte.is_ascii_digit() || byte.is_ascii_uppercase(),
+            b'_' => matches!(byte, b' ' | b'-'),
+            _ => byte == wanted,
+        })
 }
 
 /// Where the group after the one that ends at `at` starts.
 fn next_group(text: &str, at: usize) -> Option<usize> {
     let start = match text.as_bytes().get(at..)? {
-        [b')', b' ' | b'-' | b'.', ..] | [b' ' | b'-', b'(', ..] | [0xc2, 0xa0, ..] => at + 2,
+        [b')', b' ' | b'-' | b'.' | b'/', ..] | [b' ' | b'-', b'(', ..] | [0xc2, 0xa0, ..] => at + 2,
         [b' ', b'-' | b'/', b' ', ..] if at > 0 && byte(text, at + 3).is_ascii_digit() => at + 3,
         [b' ' | b'-' | b'.' | b'/' | b'(' | b')', ..] => at + 1,
         _ => return None,

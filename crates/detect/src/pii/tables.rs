@@ -46,26 +46,31 @@ impl Table {
         cells: &mut Vec<Range<usize>>,
     ) -> Option<Table> {
         let line = chars::slice(text, header.clone());
-        // A table inside a JSON string starts in the middle of a line.
-        let opening = line.rfind(": \"").map(|at| at + 3).or_else(|| line.rfind(":\"").map(|at| at + 2));
-        let header = header.start + opening.unwrap_or(0)..header.end;
-        let line = chars::slice(text, header.clone());
-        if line.len() > MAX_HEADER_BYTES
-            || line.starts_with("  ")
-            || line.ends_with([',', ';', '.', '{', '(', ':'])
+        if line.ends_with([',', ';', '.', '?', '!', '{', '}', '(', '[', ']', ':'])
+            || line.len() > MAX_HEADER_BYTES
         {
             return None;
         }
-        let delimiter = [b'\t', b'|', b';', b','].into_iter().find(|mark| line.as_bytes().contains(mark))?;
-        split(text, header, delimiter, cells);
+        // A table inside a JSON string starts in the middle of a line.
+        let colon =
+            (byte(text, header.end) == b'\\').then(|| memchr::memrchr(b':', line.as_bytes())).flatten();
+        let start = colon.map_or(header.start, |colon| {
+            chars::skip(text, header.start + colon + 1, 8, |byte| b" \\\"".contains(&byte))
+        });
+        let line = chars::slice(text, start..header.end).as_bytes();
+        let first_title = line.get(..MAX_TITLE_BYTES).unwrap_or(line);
+        let delimiter = *first_title.iter().find(|byte| matches!(byte, b'\t' | b'|' | b';' | b','))?;
+        if line.starts_with(b"  ") || memchr::memchr3(b'=', b':', b'@', line).is_some() {
+            return None;
+        }
+        split(text, start..header.end, delimiter, cells);
         let titles: Vec<&str> = cells.iter().map(|cell| chars::slice(text, cell.clone())).collect();
-        let is_title = |title: &&str| {
-            title.len() <= MAX_TITLE_BYTES
-                && title.matches(' ').count() < 4
-                && !title.contains(['=', ':', '{', '@'])
-        };
+        let is_title = |title: &&str| title.len() <= MAX_TITLE_BYTES && title.matches(' ').count() < 4;
+        if !titles.iter().all(is_title) {
+            return None;
+        }
         split(text, next, delimiter, cells);
-        if titles.len() != cells.len() || !titles.iter().all(is_title) {
+        if titles.len() != cells.len() {
             return None;
         }
         let columns: Vec<_> = titles.into_iter().map(labels::of_key).collect();
