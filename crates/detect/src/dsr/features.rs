@@ -5,7 +5,7 @@ use super::lexicon::{Role, Token};
 /// The positions of the tokens that a request could be about.
 pub fn anchors(tokens: &[Token]) -> impl Iterator<Item = usize> {
     let is_anchor = |&(at, token): &(usize, &Token)| match token.role {
-        Role::Topic | Role::AboutMe | Role::PersonalNoun => true,
+        Role::Right | Role::Topic | Role::AboutMe | Role::PersonalNoun => true,
         // These words are everywhere, and a request is always about the one who makes it.
         Role::Noun | Role::Setting => Window::around(tokens, at).is_some_and(|window| window.has_speaker()),
         _ => false,
@@ -18,9 +18,12 @@ pub fn extract(tokens: &[Token], at: usize, mut emit: impl FnMut(u32)) {
     let Some(window) = Window::around(tokens, at) else { return };
     let anchor = window.anchor.concept;
     let claim = window.claim() as u8;
-    // A topic is its own group; nouns are grouped by how plainly they are the speaker's personal data.
-    let group =
-        if matches!(window.anchor.role, Role::Topic | Role::Setting) { anchor } else { u8::MAX - claim };
+    // Anchors that behave alike share weights. Nouns are grouped by whose data they name.
+    let group = match window.anchor.role {
+        Role::Right => 0,
+        Role::Topic | Role::Setting => anchor,
+        _ => u8::MAX - claim,
+    };
     let mut feature = |family: Family, a, b, c| emit(u32::from_le_bytes([family as u8, a, b, c]));
 
     feature(Family::Bias, 0, 0, 0);
@@ -50,8 +53,14 @@ pub fn extract(tokens: &[Token], at: usize, mut emit: impl FnMut(u32)) {
     for (action, link) in actions.into_iter().flatten() {
         let negated = u8::from(link.is_negated) << 4;
         feature(Family::Frame, action, group, negated | link.distance);
+        feature(Family::FrameOfAnyAction, group, distraction, negated | link.distance);
         feature(Family::FrameOfAny, action, 0, negated | link.distance);
         feature(Family::FrameInContext, action, group, negated | distraction);
+    }
+
+    if let Some(action) = window.resumed() {
+        feature(Family::Resumed, action, 0, 0);
+        feature(Family::Resumed, action, group, 1);
     }
 
     let mut seen = Seen::default();
@@ -99,6 +108,8 @@ enum Family {
     Distraction,
     Frame,
     FrameOfAny,
+    FrameOfAnyAction,
+    Resumed,
     FrameInContext,
     Concept,
     ConceptOfGroup,
@@ -131,7 +142,8 @@ struct Window<'a> {
     sentence: &'a [Token],
     before: &'a [Token],
     after: &'a [Token],
-    /// Everything in reach, other sentences included.
+    /// What follows the anchor, and everything in reach, other sentences included.
+    following: &'a [Token],
     wider: &'a [Token],
 }
 
@@ -140,9 +152,17 @@ impl<'a> Window<'a> {
         let is_end = |token: &Token| token.role == Role::End;
         let (start, end) = (at.saturating_sub(REACH), tokens.len().min(at + 1 + REACH));
         let before = tokens.get(start..at)?.rsplit(is_end).next()?;
-        let after = tokens.get(at + 1..end)?.split(is_end).next()?;
+        let following = tokens.get(at + 1..end)?;
+        let after = following.split(is_end).next()?;
         let sentence = tokens.get(at - before.len()..=at + after.len())?;
-        Some(Self { anchor: *tokens.get(at)?, sentence, before, after, wider: tokens.get(start..end)? })
+        Some(Self {
+            anchor: *tokens.get(at)?,
+            sentence,
+            before,
+            after,
+            following,
+            wider: tokens.get(start..end)?,
+        })
     }
 
     fn within(&self, distance: usize) -> &'a [Token] {
@@ -185,6 +205,15 @@ impl<'a> Window<'a> {
             let is_negated = self.sentence.get(scope)?.iter().any(|token| token.role == Role::Negation);
             let distance = self.sentence.get(between)?.iter().map(distance).max().unwrap_or(0);
             Some((self.sentence.get(action)?.concept, Link { distance, is_negated }))
+        })
+    }
+
+    /// A later action on "it" or "them", as in "You have my data. Delete it."
+    fn resumed(&self) -> Option<u8> {
+        self.following.array_windows().find_map(|[first, second]| match (first.role, second.role) {
+            (Role::Action, Role::Pronoun) => Some(first.concept),
+            (Role::Pronoun, Role::Action) => Some(second.concept),
+            _ => None,
         })
     }
 

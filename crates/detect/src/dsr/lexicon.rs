@@ -26,7 +26,9 @@ pub enum Role {
     Noun,
     /// An anchor that is personal in itself: "PII", "personuppgifter".
     PersonalNoun,
-    /// An anchor that needs no owner: "consent", "right to be forgotten".
+    /// An anchor that names a right or a law: "right to be forgotten", "GDPR".
+    Right,
+    /// Another anchor that needs no owner: "consent", "profiling".
     Topic,
     /// An anchor where the speaker is mentioned: "marketing", "your database".
     Setting,
@@ -45,6 +47,8 @@ pub enum Role {
     /// "Not", "stop".
     Negation,
     Preposition,
+    /// "It", "them".
+    Pronoun,
     /// A sign that the sentence is about something else: an order, a phone, a program.
     Distractor,
 }
@@ -62,12 +66,13 @@ impl Token {
 
 impl Role {
     /// In the order of their numbers.
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 18] = [
         Self::Cue,
         Self::Filler,
         Self::End,
         Self::Noun,
         Self::PersonalNoun,
+        Self::Right,
         Self::Topic,
         Self::Setting,
         Self::Speaker,
@@ -78,6 +83,7 @@ impl Role {
         Self::Action,
         Self::Negation,
         Self::Preposition,
+        Self::Pronoun,
         Self::Distractor,
     ];
 }
