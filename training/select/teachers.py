@@ -44,7 +44,9 @@ def foreign_words(count: int) -> list[str]:
     """The multilingual teacher's most frequent words and word stems that English lacks."""
     english = set(english_pieces())
     words: dict[str, None] = {}
-    for piece, _ in sorted(tokenizer_vocabulary(MULTILINGUAL), key=lambda entry: -float(entry[1])):
+    vocabulary = tokenizer_vocabulary(MULTILINGUAL)
+    assert isinstance(vocabulary, list)
+    for piece, _ in sorted(vocabulary, key=lambda entry: -entry[1]):
         word = piece.removeprefix("▁").lower()
         if not word or word in english or any(unicodedata.category(c)[0] not in "LM" for c in word):
             continue

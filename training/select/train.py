@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 ROOT = HERE.parents[1]
-EXTRACT = ["cargo", "run", "--quiet", "--release", "-p", "toolbooth-detect", "--example", "select_features"]
+EXTRACT = ["cargo", "run", "--quiet", "-p", "toolbooth-detect", "--example", "select_features"]
 FOLDS = 5
 HIDDEN = 16
 STEPS = 150

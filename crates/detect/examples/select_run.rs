@@ -19,7 +19,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let (arguments, missing, confidence) = (choice.arguments, choice.missing, choice.confidence);
         println!(
             "{}",
-            json!({ "request": request, "tool": name, "arguments": arguments, "missing": missing, "confidence": confidence })
+            json!({
+                "request": request, "tool": name, "confidence": confidence,
+                "arguments": arguments, "missing": missing,
+            })
         );
 
         // The fastest pass is the one that other programs disturbed least.

@@ -196,7 +196,8 @@ proptest! {
 
     #[test]
     fn any_input_gives_a_consistent_choice(request in "\\PC{0,80}", name in "\\PC{0,20}", key in "\\PC{0,8}") {
-        let schema = json!({ "required": [key, 1], "properties": { &key: { "enum": [name, null], "items": 3 } } });
+        let properties = json!({ &key: { "enum": [name, null], "items": 3 } });
+        let schema = json!({ "required": [key, 1], "properties": properties });
         let (tool, choice) = ask(&request, &json!([[name, request, schema], ["", "", []]]));
         prop_assert!((0.0..=1.0).contains(&choice.confidence));
         if choice.tool == Some(0) {

@@ -98,7 +98,8 @@ const NUMBER_WORDS: &str =
     "one two three four five six seven eight nine ten twelve twenty fifty hundred half";
 const DATE_WORDS: &str = "today tomorrow tonight yesterday week weekend month monday tuesday wednesday thursday \
                           friday saturday sunday";
-const MONTHS: &str = "january february march april may june july august september october november december";
+const MONTHS: &str = "january february march april may june july august september october \
+                      november december";
 
 fn both_ends(text: &str) -> String {
     if text.len() <= HEAD + TAIL {
