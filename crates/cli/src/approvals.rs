@@ -74,6 +74,9 @@ pub(crate) fn run(command: Command, options: &Options) -> anyhow::Result<Exit> {
     let state = match ticket.status {
         Status::Pending => "needs one more reviewer".to_owned(),
         Status::Approved if ticket.expires_at.is_none() => "is closed".to_owned(),
+        Status::Approved if ticket.edited_arguments.is_some() => {
+            "is approved; the edited arguments pass every gate again when the call is resent".to_owned()
+        }
         status => format!("is {status}"),
     };
     output::say(options.json, &shown(&ticket), format!("{} {state}", ticket.id))

@@ -8,6 +8,7 @@ mod lint;
 mod mcp;
 mod options;
 mod output;
+mod prompt;
 mod scan;
 mod sessions;
 
@@ -55,6 +56,8 @@ enum Command {
     /// The log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Print a prompt of the model judge, or one for the agent itself
+    Prompt(prompt::Arguments),
     /// Print the JSON Schema of a policy file, for editors
     Schema,
     /// Print completions for a shell
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Approvals(command) => approvals::run(command, &options),
         Command::Sessions(command) => sessions::run(&command, &options),
         Command::Audit(command) => audit::run(command, &options),
+        Command::Prompt(arguments) => prompt::run(&arguments, &options),
         Command::Schema => print(format!("{:#}\n", toolbooth::Policy::json_schema()).as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

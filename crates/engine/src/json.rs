@@ -110,7 +110,11 @@ pub(crate) fn size(value: &Value) -> usize {
 
 /// `text`, cut short for a message.
 pub(crate) fn excerpt(text: &str) -> Cow<'_, str> {
-    match text.char_indices().nth(120) {
+    excerpt_of(text, 120)
+}
+
+pub(crate) fn excerpt_of(text: &str, characters: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", text.get(..end).unwrap_or_default()).into(),
         None => text.into(),
     }

@@ -15,6 +15,7 @@ mod decimal;
 mod event;
 mod gates;
 pub mod json;
+pub mod judge;
 pub mod policy;
 pub mod review;
 pub mod scan;
@@ -22,7 +23,7 @@ pub mod state;
 mod verdict;
 
 pub use business::{AuditResult, RuleAudit, RuleCheck};
-pub use decide::{Decided, Effects, Moment, Prepared, decide, prepare, subject_tag};
+pub use decide::{Decided, Effects, Moment, Prepared, Step, decide, prepare, subject_tag};
 pub use event::{
     Body, Call, Event, Input, InvalidEvent, Justification, MAX_EVENT_BYTES, Principal, Reply, ToolDefinition,
     ToolResult,

@@ -90,6 +90,9 @@ pub struct Ground {
     pub code: ReasonCode,
     /// The rule behind it.
     pub rule: Option<String>,
+    /// Whether it was the judge who raised it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_judge: bool,
 }
 
 /// Ties a ticket to a principal, session, tool, policy and exact arguments.

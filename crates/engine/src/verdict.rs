@@ -270,3 +270,11 @@ pub struct Selection {
     /// How sure the choice is.
     pub confidence: f32,
 }
+
+impl Selection {
+    pub(crate) fn ask_for(&mut self, missing: &[impl std::borrow::Borrow<str>]) {
+        self.needs_clarification = !missing.is_empty();
+        let question = || format!("Could you give me the {}?", missing.join(" and the ").replace('_', " "));
+        self.clarification_question = self.needs_clarification.then(question);
+    }
+}

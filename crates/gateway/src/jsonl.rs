@@ -37,6 +37,15 @@ pub fn check(
     }
 }
 
+/// Each event of `input`, as JSON text.
+///
+/// # Errors
+/// If `input` cannot be read.
+pub fn events(input: impl Read) -> io::Result<Vec<Vec<u8>>> {
+    let mut lines = Lines::new(input);
+    opening(&mut lines)?.into_iter().map(Ok).chain(lines).collect()
+}
+
 /// The first line, or all the events if the input turns out to be a document.
 fn opening(lines: &mut Lines<impl Read>) -> io::Result<Vec<Vec<u8>>> {
     let Some(first) = lines.next().transpose()? else { return Ok(Vec::new()) };

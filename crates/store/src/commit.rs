@@ -4,17 +4,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{PoisonError, mpsc};
 
 use jiff::Timestamp;
+use toolbooth_engine::judge::{Opinion, Question};
 use toolbooth_engine::review::Ticket;
 use toolbooth_engine::state::{Row, Snapshot, Stored, Unavailable};
-use toolbooth_engine::{Body, Decided, Effects, Event, Moment, Policy, Prepared, ReasonCode, Verdict};
+use toolbooth_engine::{Body, Decided, Effects, Event, Moment, Policy, Prepared, ReasonCode, Step, Verdict};
 
 use crate::log::record::{Actor, Draft, Header, Kind, Who};
 use crate::{Backend, Error, Store, Tables};
 
 /// Something to decide and record.
 pub enum Entry {
-    /// An event that is ready for the gates.
-    Prepared(Box<Prepared>),
+    /// An event that is ready for the gates, with what the judge has said of it so far.
+    Prepared(Box<Prepared>, Opinion),
     /// Something that never reached them, and is denied.
     Refused {
         /// The policy in force.
@@ -38,10 +39,24 @@ pub struct Committed {
     pub is_recorded: bool,
 }
 
+/// How far a list of entries got.
+#[derive(Default)]
+pub struct Progress {
+    /// What became of the first entries.
+    pub committed: Vec<Committed>,
+    /// What the judge must answer about each of the next, which do not depend on one another.
+    pub questions: Vec<Vec<Question>>,
+    /// The entries that are not committed, in order. There are none unless there are questions.
+    pub rest: Vec<Entry>,
+}
+
 pub(crate) struct Job {
     entries: Vec<Entry>,
-    reply: mpsc::SyncSender<Vec<Committed>>,
+    reply: mpsc::SyncSender<Progress>,
 }
+
+/// How many events the judge is asked about at once.
+const MAX_ASKED_TOGETHER: usize = 8;
 
 /// A new id. Ids sort by time.
 pub fn new_id() -> String {
@@ -49,30 +64,28 @@ pub fn new_id() -> String {
 }
 
 impl Store {
-    /// Decides the entries in order and records them. It returns once they are on disk, with one answer for
-    /// each. If they cannot be written, each is denied, and the gap is logged when the store is back.
-    pub fn commit(&self, entries: Vec<Entry>) -> Vec<Committed> {
+    /// Decides the entries in order and records them, as far as the first that needs the judge. It returns once
+    /// they are on disk. If they cannot be written, all are denied, and the gap is logged when the store is back.
+    pub fn commit(&self, entries: Vec<Entry>) -> Progress {
         if self.files.is_none() {
-            return self.commit_together(&mut self.backend(), entries);
+            return self.commit_together(&mut self.backend(), vec![entries]).pop().unwrap_or_default();
         }
-        let (reply, answers) = mpsc::sync_channel(1);
+        let (reply, answer) = mpsc::sync_channel(1);
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner).push(Job { entries, reply });
         let mut backend = self.backend();
-        if let Ok(answers) = answers.try_recv() {
-            return answers;
+        if let Ok(progress) = answer.try_recv() {
+            return progress;
         }
-        let mut jobs = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
-        let counts: Vec<usize> = jobs.iter().map(|job| job.entries.len()).collect();
-        let entries = jobs.iter_mut().flat_map(|job| std::mem::take(&mut job.entries)).collect();
-        let mut committed = self.commit_together(&mut backend, entries).into_iter();
-        for (job, count) in jobs.into_iter().zip(counts) {
+        let jobs = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
+        let (lists, replies): (Vec<_>, Vec<_>) = jobs.into_iter().map(|job| (job.entries, job.reply)).unzip();
+        for (progress, reply) in self.commit_together(&mut backend, lists).into_iter().zip(replies) {
             // Its caller is waiting for the backend, and so still listens.
-            let _ = job.reply.send(committed.by_ref().take(count).collect());
+            let _ = reply.send(progress);
         }
-        answers.try_recv().unwrap_or_default()
+        answer.try_recv().unwrap_or_default()
     }
 
-    fn commit_together(&self, backend: &mut Backend, entries: Vec<Entry>) -> Vec<Committed> {
+    fn commit_together(&self, backend: &mut Backend, lists: Vec<Vec<Entry>>) -> Vec<Progress> {
         let mut missed = Vec::new();
         let work = |tables: &mut dyn Tables| {
             missed = if tables.keeps_log() { self.gaps.take() } else { Vec::new() };
@@ -81,7 +94,7 @@ impl Store {
                 gap.header.missed.clone_from(&missed);
                 tables.append(gap)?;
             }
-            entries.iter().map(|entry| record(tables, entry)).collect::<Result<Vec<_>, _>>()
+            lists.iter().map(|entries| advance(tables, entries)).collect::<Result<Vec<_>, _>>()
         };
         let outcome = catch_unwind(AssertUnwindSafe(|| self.transact(backend, true, work)));
         let outcome = outcome.map_or_else(
@@ -89,69 +102,108 @@ impl Store {
             |outcome| outcome.map_err(|error| error.to_string()),
         );
         let is_recorded = outcome.is_ok();
-        let verdicts = outcome.unwrap_or_else(|cause| {
+        let advanced = outcome.unwrap_or_else(|cause| {
             self.gaps.put_back(missed);
             let denial = |entry| unavailable(entry, new_id(), format!("the store did not answer: {cause}"));
-            entries.iter().map(denial).inspect(|verdict| self.gaps.note(&verdict.id)).collect()
+            let denials = |entries| {
+                <[Entry]>::iter(entries).map(denial).inspect(|verdict| self.gaps.note(&verdict.id)).collect()
+            };
+            lists.iter().map(|entries| (denials(entries), Vec::new())).collect()
         });
-        let event = |entry| match entry {
-            Entry::Prepared(prepared) => Some(prepared.into_event()),
-            Entry::Refused { .. } => None,
+        let progress = |(mut entries, (verdicts, questions)): (Vec<Entry>, (Vec<Verdict>, _))| {
+            let rest = entries.split_off(verdicts.len());
+            let committed = entries.into_iter().zip(verdicts).map(|(entry, verdict)| Committed {
+                verdict,
+                event: entry.into_event(),
+                is_recorded,
+            });
+            Progress { committed: committed.collect(), questions, rest }
         };
-        entries
-            .into_iter()
-            .zip(verdicts)
-            .map(|(entry, verdict)| Committed { verdict, event: event(entry), is_recorded })
-            .collect()
+        lists.into_iter().zip(advanced).map(progress).collect()
     }
 }
 
 impl Entry {
     fn policy(&self) -> &Policy {
         match self {
-            Self::Prepared(prepared) => prepared.policy(),
+            Self::Prepared(prepared, _) => prepared.policy(),
             Self::Refused { policy, .. } => policy,
         }
     }
 
+    fn prepared(&self) -> Option<&Prepared> {
+        if let Self::Prepared(prepared, _) = self { Some(prepared) } else { None }
+    }
+
     fn event(&self) -> Option<&Event> {
-        match self {
-            Self::Prepared(prepared) => Some(prepared.event()),
-            Self::Refused { .. } => None,
-        }
+        self.prepared().map(Prepared::event)
+    }
+
+    fn into_event(self) -> Option<Event> {
+        if let Self::Prepared(prepared, _) = self { Some(prepared.into_event()) } else { None }
     }
 }
 
-fn record(tables: &mut dyn Tables, entry: &Entry) -> Result<Verdict, Error> {
-    let id = new_id();
-    let claimed_time = entry.event().and_then(|event| event.time).filter(|_| !tables.keeps_log());
-    let now = claimed_time.unwrap_or_else(Timestamp::now);
-    let (verdict, effects, session) = match entry {
-        Entry::Refused { policy, code, reason, sent } => {
-            let effects = Effects {
-                notes: [("sent".to_owned(), sent.as_str().into())].into_iter().collect(),
-                ..Effects::default()
-            };
-            (Verdict::new(id, policy, *code, reason.clone()), effects, None)
+fn advance(tables: &mut dyn Tables, entries: &[Entry]) -> Result<(Vec<Verdict>, Vec<Vec<Question>>), Error> {
+    let (mut verdicts, mut questions) = (Vec::with_capacity(entries.len()), Vec::new());
+    let mut first_asked: Option<&Prepared> = None;
+    for entry in entries {
+        let is_independent =
+            |first: &Prepared| entry.prepared().is_some_and(|next| first.is_independent_of(next));
+        if questions.len() == MAX_ASKED_TOGETHER || !first_asked.is_none_or(is_independent) {
+            break;
         }
-        Entry::Prepared(prepared) => {
+        let claimed_time = entry.event().and_then(|event| event.time).filter(|_| !tables.keeps_log());
+        let now = claimed_time.unwrap_or_else(Timestamp::now);
+        match step(tables, entry, now) {
+            Step::Ask(asked) => {
+                questions.push(asked);
+                first_asked = first_asked.or(entry.prepared());
+            }
+            Step::Done(_) if first_asked.is_some() => break,
+            Step::Done(decided) => verdicts.push(record(tables, entry, *decided, now)?),
+        }
+    }
+    Ok((verdicts, questions))
+}
+
+fn step(tables: &dyn Tables, entry: &Entry, now: Timestamp) -> Step {
+    let id = new_id();
+    let mut effects = Effects::default();
+    let cause = match entry {
+        Entry::Refused { sent, .. } => {
+            effects.notes.insert("sent".to_owned(), sent.as_str().into());
+            String::new()
+        }
+        Entry::Prepared(prepared, opinion) => {
             let snapshot = SessionView { tables, session: prepared.session_key() };
-            let decided = catch_unwind(AssertUnwindSafe(|| {
-                toolbooth_engine::decide(prepared, &snapshot, Moment { id: &id, now })
-            }));
-            match decided.unwrap_or_else(|_| Err(Unavailable("a gate panicked".into()))) {
-                Ok(Decided { verdict, mut effects }) => {
-                    let session = tables.write(prepared.session_key(), &mut effects, now)?;
-                    effects.tickets.iter().try_for_each(|ticket| tables.save_ticket(ticket))?;
-                    (verdict, effects, session)
-                }
-                Err(cause) => (unavailable(entry, id, cause.to_string()), Effects::default(), None),
+            let decide = || toolbooth_engine::decide(prepared, &snapshot, opinion, Moment { id: &id, now });
+            match catch_unwind(AssertUnwindSafe(decide)) {
+                Ok(Ok(step)) => return step,
+                Ok(Err(Unavailable(cause))) => cause,
+                Err(_) => "a gate panicked".to_owned(),
             }
         }
     };
+    Step::Done(Box::new(Decided { verdict: unavailable(entry, id, cause), effects }))
+}
+
+fn record(
+    tables: &mut dyn Tables,
+    entry: &Entry,
+    Decided { verdict, mut effects }: Decided,
+    now: Timestamp,
+) -> Result<Verdict, Error> {
+    let changed_session = entry.prepared().map(Prepared::session_key).filter(|_| !effects.writes.is_empty());
+    let session =
+        changed_session.map(|session| tables.write(session, &mut effects, now)).transpose()?.flatten();
+    effects.tickets.iter().try_for_each(|ticket| tables.save_ticket(ticket))?;
     if tables.keeps_log() {
-        let keep_until = crate::keep_until(entry.policy(), now);
-        tables.append(Draft { session, keep_until, ..draft(entry.event(), &verdict, effects, now) })?;
+        let mut draft = draft(entry.event(), &verdict, effects, now);
+        if let Entry::Prepared(_, opinion) = entry {
+            draft.header.model.clone_from(&opinion.model);
+        }
+        tables.append(Draft { session, keep_until: crate::keep_until(entry.policy(), now), ..draft })?;
     }
     Ok(verdict)
 }
@@ -199,7 +251,7 @@ fn draft<'a>(event: Option<&'a Event>, verdict: &'a Verdict, effects: Effects, t
 fn unavailable(entry: &Entry, id: String, reason: String) -> Verdict {
     let mut verdict = match entry {
         Entry::Refused { policy, code, reason, .. } => Verdict::new(id, policy, *code, reason.clone()),
-        Entry::Prepared(prepared) => {
+        Entry::Prepared(prepared, _) => {
             Verdict::new(id, prepared.policy(), ReasonCode::GuardUnavailable, reason)
         }
     };

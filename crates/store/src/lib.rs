@@ -23,7 +23,7 @@ use toolbooth_engine::state::{Row, Stored};
 use toolbooth_engine::{Effects, Policy};
 
 pub use audit::{Filter, Outcome};
-pub use commit::{Committed, Entry, new_id};
+pub use commit::{Committed, Entry, Progress, new_id};
 pub use erase::{Erasure, Selection};
 pub use error::Error;
 pub use log::checkpoint::PublicKey;

@@ -5,11 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
+use toolbooth_engine::judge::{Duty, Opinion, Prompt};
 use toolbooth_engine::{
     Body, Decision, Event, InvalidEvent, Policy, Principal, ReasonCode, ToolDefinition, Verdict,
 };
-use toolbooth_store::{Committed, Entry, Store};
+use toolbooth_store::{Committed, Entry, Progress, Store};
 
+use crate::judge::Harness;
 use crate::{LoadError, Permit, Ruling, Session};
 
 /// How much of an unreadable event its record keeps.
@@ -22,12 +24,17 @@ const MAX_SENT_BYTES: usize = 4 << 10;
 pub struct Booth {
     policy: Policy,
     store: Arc<Store>,
+    judge: Option<Arc<Harness>>,
 }
 
 impl Booth {
     /// A booth over a loaded policy.
     pub fn new(policy: Policy, store: Store) -> Self {
-        Self { policy, store: Arc::new(store) }
+        Self {
+            judge: policy.judge().map(|judge| Arc::new(Harness::new(judge))),
+            policy,
+            store: Arc::new(store),
+        }
     }
 
     /// A booth over a policy file and a SQLite store.
@@ -41,7 +48,7 @@ impl Booth {
     /// This booth, with the tools that a server lists added to its catalog.
     #[must_use]
     pub fn with_tools(&self, tools: &[ToolDefinition]) -> Self {
-        Self { policy: self.policy.with_tools(tools), store: self.store.clone() }
+        Self { policy: self.policy.with_tools(tools), ..self.clone() }
     }
 
     /// The policy.
@@ -94,6 +101,21 @@ impl Booth {
         }
     }
 
+    /// What a judge with this duty would be asked about `event`, after the `earlier` ones. They are judged in
+    /// memory, and no model is called.
+    ///
+    /// # Errors
+    /// With the verdict's reason, if code denies the event or the duty is not about it.
+    pub fn preview(policy: &Policy, duty: Duty, earlier: &[Vec<u8>], event: &[u8]) -> Result<Prompt, String> {
+        let mut booth = Self::new(policy.with_only_duty(None), Store::in_memory());
+        booth.check_all(earlier.iter().map(Vec::as_slice));
+        booth.policy = policy.with_only_duty(Some(duty));
+        let Progress { questions, mut committed, .. } =
+            booth.store.commit(vec![booth.prepare(Event::parse(event), event)]);
+        let prompt = Prompt::of(&questions.iter().flatten().collect::<Vec<_>>());
+        prompt.ok_or_else(|| committed.pop().map(|decided| decided.verdict.reason).unwrap_or_default())
+    }
+
     pub(crate) fn check_keeping_event(&self, event: Event) -> Committed {
         self.commit_one(self.prepare(Ok(event), b""))
     }
@@ -101,7 +123,7 @@ impl Booth {
     fn prepare(&self, event: Result<Event, InvalidEvent>, sent: &[u8]) -> Entry {
         let (code, reason) =
             match catch_unwind(AssertUnwindSafe(|| toolbooth_engine::prepare(&self.policy, event?))) {
-                Ok(Ok(prepared)) => return Entry::Prepared(Box::new(prepared)),
+                Ok(Ok(prepared)) => return Entry::Prepared(Box::new(prepared), Opinion::default()),
                 Ok(Err(InvalidEvent(cause))) => (ReasonCode::InvalidEvent, cause),
                 Err(_) => (ReasonCode::GuardUnavailable, "a detector panicked".to_owned()),
             };
@@ -118,8 +140,18 @@ impl Booth {
         })
     }
 
+    /// The judge is asked between transactions. Each round answers a duty for good, so the rounds end.
     fn commit(&self, entries: Vec<Entry>) -> Vec<Committed> {
-        let committed = self.store.commit(entries);
+        let Progress { mut committed, mut questions, mut rest } = self.store.commit(entries);
+        while let Some(judge) = self.judge.as_ref().filter(|_| !rest.is_empty()) {
+            let opinions = rest.iter_mut().filter_map(|entry| {
+                if let Entry::Prepared(_, opinion) = entry { Some(opinion) } else { None }
+            });
+            judge.ask(&mut questions.iter().map(Vec::as_slice).zip(opinions).collect::<Vec<_>>());
+            let mut next = self.store.commit(rest);
+            committed.append(&mut next.committed);
+            (questions, rest) = (next.questions, next.rest);
+        }
         for Committed { verdict, .. } in committed.iter().filter(|each| !each.is_recorded) {
             // The reason for an invalid event can quote it, and this line is not encrypted.
             let reason =

@@ -32,6 +32,7 @@
 
 mod booth;
 mod files;
+mod judge;
 mod permit;
 mod session;
 
@@ -39,6 +40,7 @@ pub use booth::Booth;
 pub use files::{LoadError, load_policy, text_reader};
 pub use permit::{Passed, Permit, Ruling, Running};
 pub use session::Session;
+pub use toolbooth_engine::judge::{Duty, Prompt, assistant_prompt};
 pub use toolbooth_engine::review::{self, Answer};
 pub use toolbooth_engine::{
     AuditResult, Body, Call, Decision, Event, Flow, Injection, Input, InvalidEvent, Justification, Level,

@@ -18,8 +18,8 @@ use crate::{Severity, json};
 pub(crate) struct BusinessRule {
     pub(crate) id: String,
     pub(crate) description: String,
-    pub(crate) path: FieldPath,
-    pub(crate) test: Test,
+    /// Absent in a prose rule, which the judge reads.
+    pub(crate) comparison: Option<(FieldPath, Test)>,
     pub(crate) when: Option<Condition>,
     pub(crate) severity: Severity,
     pub(crate) reference: Option<String>,
@@ -85,61 +85,82 @@ pub struct RuleCheck {
 }
 
 impl BusinessRule {
-    /// `applies` is the value of the rule's `when`.
-    pub(crate) fn check(&self, facts: Facts<'_>, applies: Result<bool, String>) -> RuleCheck {
-        let found = self.path.find(facts.fields);
-        let violation = match &applies {
-            Ok(false) => None,
-            Ok(true) => self.test.apply(&found, facts).err().map(|(value, problem)| match value {
-                Some(value) => {
-                    format!("`{}` is {}, which {problem}", self.path, json::excerpt(&value.to_string()))
-                }
-                None => format!("`{}` {problem}", self.path),
-            }),
-            Err(cause) => Some(format!("its `when` cannot be evaluated: {cause}")),
-        };
-        let is_present = found.iter().any(Option::is_some);
-        let mut values = found.into_iter().map(|value| value.cloned().unwrap_or_default());
-        RuleCheck {
+    /// `applies` is the value of the rule's `when`. A prose rule is `skipped` until the judge has read it.
+    pub(crate) fn check(&self, facts: Facts<'_>, applies: &Result<bool, String>) -> RuleCheck {
+        let mut check = RuleCheck {
             rule_id: self.id.clone(),
             rule_description: self.description.clone(),
-            field_path: Some(self.path.to_string()),
-            actual_value: if self.path.has_wildcard() && is_present {
-                values.collect()
-            } else {
-                values.next().unwrap_or_default()
-            },
-            expected_constraint: self.test.describe(facts.fields),
-            result: match (&violation, self.severity) {
-                (None, _) if applies == Ok(false) => AuditResult::Skipped,
-                (None, _) => AuditResult::Pass,
-                (Some(_), Severity::Warning) => AuditResult::Warning,
-                (Some(_), Severity::Blocker | Severity::Critical) => AuditResult::Fail,
-            },
+            field_path: None,
+            actual_value: Value::Null,
+            expected_constraint: String::new(),
+            result: AuditResult::Skipped,
             severity: self.severity,
             policy_reference: self.reference.clone(),
-            violation_detail: violation,
+            violation_detail: None,
+        };
+        match &self.comparison {
+            None => check.expected_constraint.clone_from(&self.description),
+            Some((path, test)) => {
+                let found = path.find(facts.fields);
+                if *applies == Ok(true) {
+                    check.conclude(test.apply(&found, facts).err().map(|(value, problem)| match value {
+                        Some(value) => {
+                            format!("`{path}` is {}, which {problem}", json::excerpt(&value.to_string()))
+                        }
+                        None => format!("`{path}` {problem}"),
+                    }));
+                }
+                let is_list = path.has_wildcard() && found.iter().any(Option::is_some);
+                let mut values = found.into_iter().map(|value| value.cloned().unwrap_or_default());
+                check.actual_value =
+                    if is_list { values.collect() } else { values.next().unwrap_or_default() };
+                (check.field_path, check.expected_constraint) =
+                    (Some(path.to_string()), test.describe(facts.fields));
+            }
         }
+        if let Err(cause) = applies {
+            check.conclude(Some(format!("its `when` cannot be evaluated: {cause}")));
+        }
+        check
+    }
+}
+
+impl RuleCheck {
+    pub(crate) fn conclude(&mut self, violation: Option<String>) {
+        self.result = match (&violation, self.severity) {
+            (None, _) => AuditResult::Pass,
+            (Some(_), Severity::Warning) => AuditResult::Warning,
+            (Some(_), Severity::Blocker | Severity::Critical) => AuditResult::Fail,
+        };
+        self.violation_detail = violation;
     }
 }
 
 impl RuleAudit {
     pub(crate) fn new(id: &str, now: Timestamp, tool: &str, rules_checked: Vec<RuleCheck>) -> Self {
-        let count = |result| rules_checked.iter().filter(|check| check.result == result).count();
-        let (blocker_count, warning_count) = (count(AuditResult::Fail), count(AuditResult::Warning));
-        let (passed, skipped) = (count(AuditResult::Pass), count(AuditResult::Skipped));
-        Self {
+        let mut audit = Self {
             audit_id: id.to_owned(),
             timestamp: now,
             tool_name: tool.to_owned(),
-            overall_result: rules_checked.iter().map(|check| check.result).fold(AuditResult::Pass, Ord::max),
-            blocker_count,
-            warning_count,
-            human_review_required: blocker_count > 0,
-            summary: format!(
-                "{passed} passed, {blocker_count} failed, {warning_count} warned, {skipped} skipped"
-            ),
+            overall_result: AuditResult::Pass,
             rules_checked,
-        }
+            blocker_count: 0,
+            warning_count: 0,
+            human_review_required: false,
+            summary: String::new(),
+        };
+        audit.recount();
+        audit
+    }
+
+    /// Works out the counts and the overall result from the rules' own.
+    pub(crate) fn recount(&mut self) {
+        let results = self.rules_checked.iter().map(|check| check.result);
+        let count = |result| results.clone().filter(|each| *each == result).count();
+        let [passed, failed, warned, skipped] =
+            [AuditResult::Pass, AuditResult::Fail, AuditResult::Warning, AuditResult::Skipped].map(count);
+        self.overall_result = results.fold(AuditResult::Pass, Ord::max);
+        (self.blocker_count, self.warning_count, self.human_review_required) = (failed, warned, failed > 0);
+        self.summary = format!("{passed} passed, {failed} failed, {warned} warned, {skipped} skipped");
     }
 }

@@ -88,6 +88,9 @@ impl Test {
             Operator::Equals | Operator::NotEquals => {
                 (fits(&operand, &is_scalar), "one text, number or truth value")
             }
+            Operator::InList if matches!(&operand, Operand::Written(Value::Array(items)) if items.is_empty()) => {
+                (false, "a list that is not empty")
+            }
             Operator::InList | Operator::NotInList => {
                 (all_fit(None, &is_scalar), "a list of texts or numbers")
             }

@@ -11,10 +11,20 @@ use crate::state::history::Need;
 /// A name in a condition that the policy must know, or something that is wrong whatever the policy says.
 pub(crate) enum Mention {
     Argument(Vec<String>),
+    /// An argument of an earlier call of one of these tools.
+    EarlierArgument(Vec<String>, Vec<String>),
     Tool(String),
     Role(String),
-    Unknown { what: &'static str, name: String, known: &'static str },
-    Fault { word: String, problem: String, help: String },
+    Unknown {
+        what: &'static str,
+        name: String,
+        known: &'static str,
+    },
+    Fault {
+        word: String,
+        problem: String,
+        help: String,
+    },
 }
 
 pub(super) struct Analysis {
@@ -22,8 +32,15 @@ pub(super) struct Analysis {
     pub(super) needs: Vec<Need>,
     pub(super) depth: usize,
     purpose: Use,
-    /// The variables of enclosing comprehensions, and whether each stands for an earlier call.
-    bound: Vec<(String, bool)>,
+    /// The variables of enclosing comprehensions.
+    bound: Vec<(String, Bound)>,
+}
+
+#[derive(Clone)]
+enum Bound {
+    /// An earlier call, of one of these tools if any are named.
+    Call(Vec<String>),
+    Other,
 }
 
 const VARIABLES: &str = "tool arguments principal context now session";
@@ -33,7 +50,7 @@ const CALL_MEMBERS: &str = "tool arguments decision ok result";
 const DECISIONS: &str = "approved denied requires_confirmation";
 const NAMESPACES: &str = "math sets strings lists optional ip";
 const COMMON_FUNCTIONS: &str = "all contains double duration endsWith exists exists_one filter has indexOf int join \
-    lowerAscii map matches path_within replace shell shell_commands size split sql startsWith string substring \
+    lowerAscii map matches path_within replace shell shell_commands size split sql startsWith string substring sum \
     timestamp trim upperAscii url_host";
 
 pub(super) fn analyze(expression: &mut Expression, purpose: Use) -> Analysis {
@@ -106,7 +123,13 @@ impl Analysis {
         let namespace = namespace.filter(|name| is_one_of(name, NAMESPACES) && self.binding(name).is_none());
         let name =
             namespace.as_ref().map_or(call.func_name.clone(), |space| format!("{space}.{}", call.func_name));
-        if name.starts_with(char::is_alphabetic) {
+        if is_one_of(&name, "all exists exists_one filter map has") {
+            return self.fault(
+                &name,
+                &format!("`{name}` is not called this way"),
+                "write it like `list.exists(x, x > 0)` or `has(a.b)`",
+            );
+        } else if name.starts_with(char::is_alphabetic) {
             match functions::takes(&name, call.target.is_some() && namespace.is_none(), call.args.len()) {
                 None => self.mentions.push(Mention::Unknown {
                     what: "function",
@@ -141,6 +164,7 @@ impl Analysis {
 
     fn comprehension(&mut self, comprehension: &mut ComprehensionExpr, depth: usize) {
         let over_calls = self.is_calls(&comprehension.iter_range);
+        let item = self.item_of(&comprehension.iter_range, tools_sought(comprehension));
 
         match tools_sought(comprehension).filter(|_| over_calls) {
             // Only these tools' calls can matter, so the rest of a long session is neither read nor missed.
@@ -152,8 +176,8 @@ impl Analysis {
         }
         self.visit(&mut comprehension.accu_init, depth);
         let outer = self.bound.len();
-        self.bound.push((comprehension.iter_var.clone(), over_calls));
-        self.bound.push((comprehension.accu_var.clone(), false));
+        self.bound.push((comprehension.iter_var.clone(), item));
+        self.bound.push((comprehension.accu_var.clone(), Bound::Other));
         for part in [&mut comprehension.loop_cond, &mut comprehension.loop_step, &mut comprehension.result] {
             self.visit(part, depth);
         }
@@ -164,7 +188,12 @@ impl Analysis {
         let steps: Vec<&str> = path.iter().map(String::as_str).collect();
         let Some((&root, rest)) = steps.split_first() else { return };
         match (self.binding(root), root, rest) {
-            (Some(true), _, [member, ..]) => self.expect_one_of("member of a call", member, CALL_MEMBERS),
+            (Some(Bound::Call(tools)), _, ["arguments", ..]) => {
+                self.mentions.push(Mention::EarlierArgument(tools, path.iter().skip(2).cloned().collect()));
+            }
+            (Some(Bound::Call(_)), _, [member, ..]) => {
+                self.expect_one_of("member of a call", member, CALL_MEMBERS)
+            }
             (Some(_), ..) => {}
             (_, "arguments", _) => {
                 self.mentions.push(Mention::Argument(path.iter().skip(1).cloned().collect()))
@@ -201,12 +230,13 @@ impl Analysis {
     fn compared(&mut self, path: &[String], value: String) {
         let steps: Vec<&str> = path.iter().map(String::as_str).collect();
         match (steps.first().and_then(|root| self.binding(root)), steps.as_slice()) {
-            (None, ["tool"] | ["session", "approved_tools" | "last_result"]) | (Some(true), [_, "tool"]) => {
+            (None, ["tool"] | ["session", "approved_tools" | "last_result"])
+            | (Some(Bound::Call(_)), [_, "tool"]) => {
                 self.mentions.push(Mention::Tool(value));
             }
             (None, ["principal", "role"]) => self.mentions.push(Mention::Role(value)),
             (None, ["arguments"]) => self.mentions.push(Mention::Argument(vec![value])),
-            (Some(true), [_, "decision"]) => self.expect_one_of("decision", &value, DECISIONS),
+            (Some(Bound::Call(_)), [_, "decision"]) => self.expect_one_of("decision", &value, DECISIONS),
             _ => {}
         }
     }
@@ -216,8 +246,19 @@ impl Analysis {
         is_path && self.binding("session").is_none()
     }
 
-    fn binding(&self, name: &str) -> Option<bool> {
-        self.bound.iter().rev().find(|(bound, _)| bound == name).map(|(_, is_call)| *is_call)
+    /// What the items of `range` are, if only those of `tools` matter.
+    fn item_of(&self, range: &Expression, tools: Option<Vec<String>>) -> Bound {
+        match &range.expr {
+            Expr::Comprehension(inner) if is_filter(inner) => {
+                self.item_of(&inner.iter_range, tools.or_else(|| tools_sought(inner)))
+            }
+            _ if self.is_calls(range) => Bound::Call(tools.unwrap_or_default()),
+            _ => Bound::Other,
+        }
+    }
+
+    fn binding(&self, name: &str) -> Option<Bound> {
+        self.bound.iter().rev().find(|(bound, _)| bound == name).map(|(_, item)| item.clone())
     }
 
     fn expect_one_of(&mut self, what: &'static str, name: &str, known: &'static str) {
@@ -278,6 +319,14 @@ fn comparison(call: &CallExpr) -> Option<(Vec<String>, Vec<String>)> {
         _ => std::slice::from_ref(other),
     };
     Some((path, texts.iter().map(|text| text_of(text).map(str::to_owned)).collect::<Option<_>>()?))
+}
+
+/// Whether it gives some of its items as they are.
+fn is_filter(comprehension: &ComprehensionExpr) -> bool {
+    let Expr::Call(step) = &comprehension.loop_step.expr else { return false };
+    let Some(Expr::Call(append)) = step.args.get(1).map(|branch| &branch.expr) else { return false };
+    let Some(Expr::List(item)) = append.args.get(1).map(|item| &item.expr) else { return false };
+    item.elements.first().and_then(path_of).is_some_and(|path| path == [comprehension.iter_var.clone()])
 }
 
 /// The only tools whose calls can affect an `exists`, `exists_one` or `filter`.

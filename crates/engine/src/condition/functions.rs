@@ -86,6 +86,10 @@ fn build() -> Result<Env, DeclarationError> {
     env.add_overload(FINITE, FINITE, vec![DYN_TYPE], |value| {
         finite(value.first().and_then(|value| double(&**value)))
     })?;
+    env.add_overload("sum", "sum", vec![DYN_TYPE], |lists| {
+        let items = lists.first().and_then(|list| list.downcast_ref::<CelList>());
+        finite(items.and_then(|items| items.iter().map(|item| double(&**item)).sum()))
+    })?;
     env.add_overload("matches", "matches", vec![STRING_TYPE, STRING_TYPE], matches)?;
     env.add_member_overload("matches", "string.matches", STRING_TYPE, vec![STRING_TYPE], matches)?;
     env.add_overload("path_within", "path_within", vec![STRING_TYPE, STRING_TYPE, STRING_TYPE], |texts| {

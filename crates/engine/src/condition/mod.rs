@@ -22,6 +22,7 @@ use crate::state::history::Need;
 const MAX_SOURCE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Condition {
+    source: String,
     expression: Expression,
     needs: Vec<Need>,
     /// How deep the expression nests.
@@ -54,7 +55,7 @@ pub(crate) fn compile(source: &str, purpose: Use) -> (Option<Condition>, Vec<Men
         Ok(mut expression) => {
             let analysis::Analysis { mentions, needs, depth, .. } =
                 analysis::analyze(&mut expression, purpose);
-            (Some(Condition { expression, needs, depth }), mentions)
+            (Some(Condition { source: source.to_owned(), expression, needs, depth }), mentions)
         }
         Err(errors) => {
             let (cause, (line, column)) =
@@ -85,6 +86,10 @@ pub(crate) fn regex(pattern: &str) -> Result<Regex, (String, String)> {
 }
 
 impl Condition {
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
     /// The parts of the session's history that it reads.
     pub(crate) fn needs(&self) -> &[Need] {
         &self.needs

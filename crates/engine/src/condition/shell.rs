@@ -7,9 +7,14 @@ use brush_parser::ast::{
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
 
+use super::with_stack_for;
 use super::wrappers::{self, Inner};
 
 const MAX_SHELL_BYTES: usize = 256 << 10;
+const MAX_TOKENS: usize = 10_000;
+const MAX_EXPANSIONS: usize = 256;
+/// How many steps of stack one level of these parsers can take.
+const STACK_STEPS: usize = 24;
 
 /// How deep substitutions, wrappers and brackets may nest. The parser backtracks, so depth costs dearly.
 const MAX_NESTING: usize = 8;
@@ -40,7 +45,7 @@ pub(super) fn commands(text: &str) -> Result<Vec<Invocation>, String> {
         return Err(format!("the command is longer than {} KiB", MAX_SHELL_BYTES >> 10));
     }
     let mut reader = Reader { found: Vec::new(), depth: 0, options: ParserOptions::default() };
-    super::with_stack_for(text.len(), || reader.script(text))?;
+    reader.script(text)?;
     Ok(reader.found)
 }
 
@@ -51,20 +56,28 @@ struct Reader {
 }
 
 impl Reader {
+    /// The parsers recurse without a limit of their own, so each gets stack for the deepest input that it can meet.
     fn script(&mut self, text: &str) -> Outcome {
-        self.deeper(|reader| {
-            let tokens = brush_parser::uncached_tokenize_str(text, &reader.options.tokenizer_options());
-            let tokens = tokens.map_err(|error| error.to_string())?;
-            check_nesting(tokens.iter().map(|token| match token {
-                Token::Operator(text, _) if text == "(" => 1,
-                Token::Operator(text, _) if text == ")" => -1,
-                Token::Word(text, _) if text == "case" => 1,
-                Token::Word(text, _) if text == "esac" => -1,
-                _ => 0,
-            }))?;
+        let expansions = open_expansions(text);
+        if expansions > MAX_EXPANSIONS {
+            return Err(format!("the command has more than {MAX_EXPANSIONS} substitutions"));
+        }
+        let options = self.options.tokenizer_options();
+        let tokens =
+            with_stack_for(expansions * STACK_STEPS, || brush_parser::uncached_tokenize_str(text, &options));
+        let tokens = tokens.map_err(|error| error.to_string())?;
+        if tokens.len() > MAX_TOKENS {
+            return Err(format!("the command has more than {MAX_TOKENS} words"));
+        }
+        check_nesting(tokens.iter().map(|token| match token {
+            Token::Operator(text, _) => isize::from(text == "(") - isize::from(text == ")"),
+            // `esac` can be passed as an argument, so only openings count.
+            Token::Word(text, _) => isize::from(text == "case"),
+        }))?;
+        with_stack_for((tokens.len() + MAX_NESTING) * STACK_STEPS, || {
             let program =
-                brush_parser::parse_tokens(&tokens, &reader.options).map_err(|error| error.to_string())?;
-            program.complete_commands.iter().try_for_each(|list| reader.list(list))
+                brush_parser::parse_tokens(&tokens, &self.options).map_err(|error| error.to_string())?;
+            self.deeper(|reader| program.complete_commands.iter().try_for_each(|list| reader.list(list)))
         })
     }
 
@@ -233,7 +246,8 @@ impl Reader {
     fn word(&mut self, written: &str) -> Result<Word, String> {
         check_expansion_nesting(written)?;
         let mut word = Word::default();
-        let pieces = word::parse(written, &self.options).map_err(|error| error.to_string())?;
+        let pieces = with_stack_for(brackets(written) * STACK_STEPS, || word::parse(written, &self.options))
+            .map_err(|error| error.to_string())?;
         self.pieces(&pieces, written, false, &mut word).map(|()| word)
     }
 
@@ -243,7 +257,9 @@ impl Reader {
             return Ok(());
         }
         check_expansion_nesting(text)?;
-        let pieces = word::parse_heredoc(text, &self.options).map_err(|error| error.to_string())?;
+        let pieces =
+            with_stack_for(brackets(text) * STACK_STEPS, || word::parse_heredoc(text, &self.options))
+                .map_err(|error| error.to_string())?;
         self.deeper(|reader| reader.pieces(&pieces, text, true, &mut Word::default()))
     }
 
@@ -289,16 +305,28 @@ impl Reader {
     }
 }
 
-/// Closing brackets can be quoted, so it is the openings in a word that are counted.
+/// Closing brackets can be quoted, so in a word it is the openings that are counted.
 fn check_expansion_nesting(word: &str) -> Outcome {
-    let bytes = word.as_bytes();
+    check_nesting(std::iter::repeat_n(1, open_expansions(word)))?;
+    // Inside a substitution plain brackets nest too.
+    let inside =
+        word.find("$(").or_else(|| word.find("$[")).and_then(|start| word.get(start..)).unwrap_or_default();
+    check_nesting(inside.bytes().map(|byte| isize::from(byte == b'(') - isize::from(byte == b')')))
+}
+
+fn brackets(word: &str) -> usize {
+    word.bytes().filter(|byte| b"([{".contains(byte)).count()
+}
+
+/// How many expansions could have another inside. One with nothing special in it is closed for certain.
+fn open_expansions(text: &str) -> usize {
+    let bytes = text.as_bytes();
     let opens = |at: usize| matches!(bytes.get(at..at + 2), Some(b"$(" | b"${" | b"$["));
-    // An expansion with nothing special inside is closed for certain.
     let is_simple = |at: usize| {
         let inside = bytes.get(at + 2..).unwrap_or_default();
         inside.iter().find(|byte| b"$`'\"\\({[)}]".contains(byte)).is_some_and(|byte| b")}]".contains(byte))
     };
-    check_nesting((0..bytes.len()).filter(|&at| opens(at) && !is_simple(at)).map(|_| 1))
+    memchr::memchr_iter(b'$', bytes).filter(|&at| opens(at) && !is_simple(at)).count()
 }
 
 fn check_nesting(steps: impl Iterator<Item = isize>) -> Outcome {

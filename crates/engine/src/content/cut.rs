@@ -1,6 +1,7 @@
 //! Cutting a result down to the fields that were asked for.
 
 use serde_json::Value;
+use toolbooth_detect::words;
 
 use super::table::Table;
 use crate::json::{self, Object};
@@ -8,7 +9,12 @@ use crate::json::{self, Object};
 /// The result has no fields to tell apart.
 pub(crate) struct Uncuttable;
 
+const ENVELOPE_WORDS: &str = "account accounts body content customer customers data entries items list matches \
+    output patient patients payload people person profile record records response result results rows user users value";
+
 pub(crate) struct Cutter<'a> {
+    /// The words of the tool's name.
+    pub(crate) tool: &'a [String],
     pub(crate) asked: &'a [String],
     pub(crate) is_declared: &'a dyn Fn(&str) -> bool,
 }
@@ -18,7 +24,7 @@ impl Cutter<'_> {
         match value {
             Value::Null => Ok(Value::Null),
             Value::Array(items) => items.iter().map(|item| self.cut(item)).collect(),
-            Value::Object(members) => Ok(self.record(members).into()),
+            Value::Object(members) => self.record(members).map(Value::Object),
             Value::String(text) if text.trim().is_empty() => Ok(value.clone()),
             Value::String(text) => {
                 self.table(text).map_or_else(|| self.json_text(text), Ok).map(Value::String)
@@ -27,18 +33,26 @@ impl Cutter<'_> {
         }
     }
 
-    fn record(&self, members: &Object) -> Object {
-        let is_envelope = !members.keys().any(|key| (self.is_declared)(key));
-        let keep = |(key, member): (&String, &Value)| {
+    fn record(&self, members: &Object) -> Result<Object, Uncuttable> {
+        let is_envelope = !members.keys().any(|key| (self.is_declared)(key) || self.is_asked(key));
+        let (mut kept, mut has_lost_records) = (Object::new(), false);
+        for (key, member) in members {
             if self.is_asked(key) {
-                return Some((key.clone(), member.clone()));
+                kept.insert(key.clone(), member.clone());
+            } else if is_envelope && matches!(*super::parsed(member), Value::Array(_) | Value::Object(_)) {
+                // `{"customers": [...]}` stays around what it holds. Any other key may itself be data.
+                let is_label = |word: &String| {
+                    ENVELOPE_WORDS.split(' ').any(|known| known == word)
+                        || self.tool.iter().any(|own| own.trim_end_matches('s') == word.trim_end_matches('s'))
+                };
+                let words = words::of_identifier(key);
+                let inner = self.cut(member).ok().filter(|_| !words.is_empty() && words.iter().all(is_label));
+                has_lost_records |= inner.is_none() && !json::scalars(member).is_empty();
+                kept.extend(inner.map(|inner| (key.clone(), inner)));
             }
-            // An envelope such as `{"customers": [...]}` stays around what it holds, unless its key may be data.
-            let is_label = key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
-            let inner = self.cut(member).ok().filter(|inner| is_envelope && is_label && !is_hollow(inner))?;
-            Some((key.clone(), inner))
-        };
-        members.iter().filter_map(keep).collect()
+        }
+        // An empty object would tell the agent that there was nothing.
+        if kept.is_empty() && has_lost_records { Err(Uncuttable) } else { Ok(kept) }
     }
 
     /// Words around the JSON are dropped, since nothing says which field they are.
@@ -75,14 +89,5 @@ impl Cutter<'_> {
     fn is_asked(&self, name: &str) -> bool {
         let is_recased = |asked: &String| asked.eq_ignore_ascii_case(name) && !(self.is_declared)(name);
         self.asked.iter().any(|asked| asked == name || is_recased(asked))
-    }
-}
-
-fn is_hollow(value: &Value) -> bool {
-    match value {
-        Value::Object(members) => members.is_empty(),
-        Value::Array(items) => !items.is_empty() && items.iter().all(is_hollow),
-        Value::String(text) => text.trim().is_empty() || text == "{}",
-        _ => true,
     }
 }

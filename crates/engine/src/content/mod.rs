@@ -1,6 +1,7 @@
 //! The shapes that results come in: JSON values, JSON inside text, and CSV.
 
 pub(crate) mod cut;
+pub(crate) mod labelled;
 pub(crate) mod table;
 pub(crate) mod walk;
 

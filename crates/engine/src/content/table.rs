@@ -29,7 +29,11 @@ impl<'a> Table<'a> {
             }
             let known_cells = |delimiter| {
                 let header = split(line, 0, delimiter).next().unwrap_or_default();
-                header.into_iter().filter(|cell| is_known(content(line, cell.clone()).1)).count()
+                header
+                    .into_iter()
+                    .map(|cell| content(line, cell).1)
+                    .filter(|name| !name.contains(':') && is_known(name))
+                    .count()
             };
             let best = DELIMITERS
                 .into_iter()

@@ -18,6 +18,10 @@ pub(crate) struct Leaf<'a> {
     pub(crate) path: &'a [String],
     pub(crate) text: &'a str,
     pub(crate) kind: LeafKind,
+    /// Its place, if it is an item of a list.
+    pub(crate) index: Option<usize>,
+    /// Whether that list is an item of another, like a row of a table.
+    pub(crate) is_in_row: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +47,7 @@ pub(crate) fn read(value: &Value, mut visit: impl FnMut(Leaf<'_>)) {
 
 /// The value with the edits made, if there were any.
 pub(crate) fn rewrite(value: &Value, visit: Visit<'_>) -> Option<Value> {
-    Walker { path: Vec::new(), wrappings: 0, visit }.value(value)
+    Walker { path: Vec::new(), indices: Vec::new(), wrappings: 0, visit }.value(value)
 }
 
 pub(crate) fn apply(text: &str, edits: &[Edit]) -> String {
@@ -59,6 +63,8 @@ pub(crate) fn apply(text: &str, edits: &[Edit]) -> String {
 
 struct Walker<'a> {
     path: Vec<String>,
+    /// For each open list, the item being read; `None` for each open object.
+    indices: Vec<Option<usize>>,
     wrappings: usize,
     visit: Visit<'a>,
 }
@@ -78,7 +84,8 @@ impl Walker<'_> {
             }
             Value::String(text) => edited(text, self.text(text)).map(Value::String),
             Value::Array(items) => {
-                let changes: Vec<_> = items.iter().map(|item| self.value(item)).collect();
+                let changes: Vec<_> =
+                    items.iter().enumerate().map(|(index, item)| self.inside(Some(index), item)).collect();
                 let keep = |(change, item): (Option<Value>, &Value)| change.unwrap_or_else(|| item.clone());
                 changes
                     .iter()
@@ -90,7 +97,7 @@ impl Walker<'_> {
                 for (index, (key, member)) in members.iter().enumerate() {
                     let new_key = edited(key, self.leaf(key, LeafKind::Key));
                     self.path.push(key.clone());
-                    let new_member = self.value(member);
+                    let new_member = self.inside(None, member);
                     self.path.pop();
                     if new_key.is_some() || new_member.is_some() {
                         changes.push((index, new_key, new_member));
@@ -107,8 +114,17 @@ impl Walker<'_> {
         }
     }
 
+    fn inside(&mut self, index: Option<usize>, value: &Value) -> Option<Value> {
+        self.indices.push(index);
+        let changed = self.value(value);
+        self.indices.pop();
+        changed
+    }
+
     fn leaf(&mut self, text: &str, kind: LeafKind) -> Vec<Edit> {
-        (self.visit)(Leaf { path: &self.path, text, kind })
+        let index = self.indices.last().copied().flatten().filter(|_| kind != LeafKind::Key);
+        let is_in_row = index.is_some() && matches!(self.indices.as_slice(), [.., Some(_), _]);
+        (self.visit)(Leaf { path: &self.path, text, kind, index, is_in_row })
     }
 
     fn text(&mut self, text: &str) -> Vec<Edit> {
@@ -132,12 +148,19 @@ impl Walker<'_> {
             let start = at;
             at += 1;
             match byte {
-                b'{' | b'[' => open.push(false),
+                b'{' | b'[' => {
+                    open.push(false);
+                    self.indices.push((byte == b'[').then_some(0));
+                }
                 b',' | b'}' | b']' => {
                     if open.pop() == Some(true) {
                         self.path.pop();
                     }
-                    open.extend((byte == b',').then_some(false));
+                    let index = self.indices.pop().flatten();
+                    if byte == b',' {
+                        open.push(false);
+                        self.indices.push(index.map(|index| index + 1));
+                    }
                 }
                 b'"' => {
                     at = string_end(bytes, at);

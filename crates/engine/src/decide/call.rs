@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{Attempt, Case};
 use crate::gates::review::Submission;
 use crate::gates::{
-    authorize, business, flow, justification, limits, minimize, placeholder, provenance, restricted, screen,
+    authorize, business, flow, judge, justification, limits, minimize, placeholder, provenance, restricted,
+    screen,
 };
 use crate::policy::Plan;
 use crate::policy::file::{Effect, FlowMode};
@@ -29,10 +30,13 @@ pub(super) fn decide(case: &mut Case<'_>, plan: Option<&Plan>, sent: &Call, inje
 
     let mut note = CallNote::new(&sent.tool, &case.verdict.id);
     let judged = match plan {
-        Some(plan) => judge(case, plan, sent, injection, &mut note),
+        Some(plan) => pass_gates(case, plan, sent, injection, &mut note),
         None => {
-            let imitation =
-                case.policy.imitated(&sent.tool).map(|known| format!(", though it looks like `{known}`"));
+            let imitation = case
+                .policy
+                .written
+                .imitated(&sent.tool)
+                .map(|known| format!(", though it looks like `{known}`"));
             let reason = format!(
                 "`{}` is not in the catalog{}",
                 sent.tool.escape_debug(),
@@ -57,7 +61,7 @@ pub(super) fn decide(case: &mut Case<'_>, plan: Option<&Plan>, sent: &Call, inje
 }
 
 /// Returns the arguments that were judged, where they differ from those sent.
-fn judge(
+fn pass_gates(
     case: &mut Case<'_>,
     plan: &Plan,
     sent: &Call,
@@ -104,6 +108,7 @@ fn judge(
     let aims = if is_tainted { flow::aims(case, &call) } else { Vec::new() };
     screen::check_call(case, &call, injection.as_ref(), call.is_read && aims.is_empty());
     flow::check(case, &call, &aims);
+    judge::consult(case, Some(&call), &submission);
     submission.settle(case, Some(arguments), None);
 
     note.fields.retain(|field| tool.declares(field));
@@ -111,7 +116,7 @@ fn judge(
     note.is_trusted = tool.trusted_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
     if case.decision() == Decision::Approved {
         limits::spend(case, reservations);
-        if case.policy.flow != FlowMode::Off {
+        if case.policy.written.flow != FlowMode::Off {
             provenance::note_call(case, arguments);
         }
         case.verdict.minimization_applied = tool.is_minimized().then_some(true);

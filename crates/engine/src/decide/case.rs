@@ -5,18 +5,26 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Decided, Effects, Moment, Prepared};
+use super::{Decided, Effects, Moment, Prepared, Step};
 use crate::business::Fields;
 use crate::condition::{Condition, Variables};
 use crate::json::{self, Object};
-use crate::policy::{Plan, Role, Written};
+use crate::judge::{Opinion, Question};
+use crate::policy::{Plan, Role};
 use crate::review::Ticket;
 use crate::state::history::History;
 use crate::state::{Owner, Session, Snapshot, State, Unavailable};
-use crate::{Body, Decision, Event, ReasonCode, Verdict};
+use crate::{Body, Decision, Event, Policy, ReasonCode, Verdict};
 
 pub(crate) struct Case<'a> {
-    pub(crate) policy: &'a Written,
+    pub(crate) policy: &'a Policy,
+    pub(crate) opinion: &'a Opinion,
+    /// What the judge must answer before there can be a verdict.
+    pub(crate) questions: Vec<Question>,
+    /// The ids of the prose rules that apply to this call.
+    pub(crate) prose_rules: Vec<String>,
+    /// The judge's own words, for reviewers.
+    pub(crate) judge_remarks: Vec<String>,
     pub(crate) event: &'a Event,
     pub(crate) owner_key: &'a str,
     pub(crate) role: &'a Role,
@@ -29,9 +37,9 @@ pub(crate) struct Case<'a> {
     pub(crate) tickets: Vec<Ticket>,
     pub(crate) subjects: BTreeSet<String>,
     pub(super) outcome: Option<(String, bool)>,
-    pub(super) notes: Object,
+    pub(crate) notes: Object,
     /// Real values that were put in place of placeholders, and must not show in the verdict's words.
-    pub(super) restored: Vec<(String, String)>,
+    pub(crate) restored: Vec<(String, String)>,
     history: History,
 }
 
@@ -56,12 +64,14 @@ pub(crate) struct Objection {
     pub(crate) message: Option<String>,
     pub(crate) reviewers: usize,
     pub(crate) user_may_confirm: bool,
+    pub(crate) is_judges: bool,
 }
 
 impl<'a> Case<'a> {
     pub(super) fn open(
         prepared: &'a Prepared,
         snapshot: &'a dyn Snapshot,
+        opinion: &'a Opinion,
         Moment { id, now }: Moment<'_>,
     ) -> Self {
         let Prepared { policy, event, owner_key, .. } = prepared;
@@ -78,7 +88,11 @@ impl<'a> Case<'a> {
         session.risk_level = session.risk_level.max(event.risk_level);
         let role = policy.written.roles.get(event.principal.role());
         let mut case = Self {
-            policy: &policy.written,
+            policy,
+            opinion,
+            questions: Vec::new(),
+            prose_rules: Vec::new(),
+            judge_remarks: Vec::new(),
             role: role.unwrap_or(Role::none()),
             verdict: Verdict::new(id.to_owned(), policy, ReasonCode::Permitted, String::new()),
             event,
@@ -114,6 +128,7 @@ impl<'a> Case<'a> {
             message: None,
             reviewers: 1,
             user_may_confirm: false,
+            is_judges: false,
         })
     }
 
@@ -160,7 +175,14 @@ impl<'a> Case<'a> {
         condition.key(&self.variables(condition, call))
     }
 
-    pub(super) fn close(mut self) -> Result<Decided, Unavailable> {
+    pub(super) fn close(mut self) -> Result<Step, Unavailable> {
+        if !self.questions.is_empty() {
+            return self.state.into_writes().map(|_| Step::Ask(self.questions));
+        }
+        self.notes.extend(
+            (!self.opinion.transcript.is_empty())
+                .then(|| ("judge".to_owned(), self.opinion.transcript.clone().into())),
+        );
         self.conclude();
         self.state.put(Session::row(), &self.session);
         let effects = Effects {
@@ -172,7 +194,7 @@ impl<'a> Case<'a> {
             outcome: self.outcome,
             notes: self.notes,
         };
-        Ok(Decided { verdict: self.verdict, effects })
+        Ok(Step::Done(Box::new(Decided { verdict: self.verdict, effects })))
     }
 
     fn variables<'v>(&'v mut self, condition: &Condition, call: &Attempt<'v>) -> Variables<'v> {

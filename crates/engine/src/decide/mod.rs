@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use toolbooth_detect::dsr;
 use toolbooth_detect::injection::{self, Channel, Screening};
 
-pub(crate) use case::{Attempt, Case};
+pub(crate) use case::{Attempt, Case, Objection};
 
 use crate::gates::screen;
+use crate::judge::{Opinion, Question};
+use crate::policy::file::Effect;
 use crate::review::Ticket;
 use crate::state::{Owner, Snapshot, Unavailable, Write};
 use crate::{Body, Event, Injection, InvalidEvent, Policy, RiskLevel, Verdict};
@@ -45,6 +47,15 @@ pub struct Moment<'a> {
     pub id: &'a str,
     /// The time.
     pub now: Timestamp,
+}
+
+/// How far a decision got.
+#[derive(Debug)]
+pub enum Step {
+    /// There is a verdict.
+    Done(Box<Decided>),
+    /// The judge must answer these first. Ask outside any lock, and decide again with its opinion.
+    Ask(Vec<Question>),
 }
 
 /// A verdict, which holds only once its effects are committed.
@@ -91,6 +102,21 @@ impl Prepared {
         &self.policy
     }
 
+    /// Whether this and `next` are reads of one session, so that neither depends on the other and the judge
+    /// can be asked about both at once.
+    pub fn is_independent_of(&self, next: &Self) -> bool {
+        let is_read = |each: &Self| match &each.event.body {
+            Body::Call(call) => {
+                each.policy.plan(&call.tool).is_some_and(|plan| plan.tool.file.effect == Effect::Read)
+            }
+            _ => false,
+        };
+        self.owner_key == next.owner_key
+            && self.event.risk_level == next.event.risk_level
+            && is_read(self)
+            && is_read(next)
+    }
+
     /// The [`Owner::key`] of its session, whose rows [`decide`] will read.
     pub fn session_key(&self) -> &str {
         &self.owner_key
@@ -130,11 +156,12 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
 pub fn decide(
     prepared: &Prepared,
     snapshot: &dyn Snapshot,
+    opinion: &Opinion,
     moment: Moment<'_>,
-) -> Result<Decided, Unavailable> {
+) -> Result<Step, Unavailable> {
     let Prepared { policy, event, findings, .. } = prepared;
     let plan = event.tool().and_then(|tool| policy.plan(tool));
-    let mut case = Case::open(prepared, snapshot, moment);
+    let mut case = Case::open(prepared, snapshot, opinion, moment);
     let is_admitted = policy.admits(event.principal.role());
     match (&event.body, findings) {
         (Body::Call(call), Findings::Call { injection }) => {

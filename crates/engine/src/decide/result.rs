@@ -74,7 +74,7 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
         Decision::Denied => return history::note_result(&mut case.state, &result.tool, call, ok, None),
     }
 
-    let late = early.is_none().then(|| inspect(case.policy, plan, case.role, &kept));
+    let late = early.is_none().then(|| inspect(&case.policy.written, plan, case.role, &kept));
     let Some(inspection) = early.or(late.as_ref()) else { return };
     let mut passed = rewrite(case, plan, &kept, inspection, plan.screening.threshold(risk));
     let is_flagged = case.verdict.injection_detected == Some(true);
@@ -86,7 +86,7 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
         _ if is_flagged && !matches!(tool.file.trusted, Trusted::Fields(_)) => Some(false),
         is_trusted => is_trusted.then_some(true),
     };
-    if case.policy.flow != FlowMode::Off {
+    if case.policy.written.flow != FlowMode::Off {
         let reread = trust.map(|is_trusted| Reading::of(&kept, &Trusted::All(is_trusted)));
         provenance::note_result(
             case,
@@ -96,7 +96,7 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
         );
     }
     let for_rules =
-        kept.first().filter(|_| case.policy.reads_results).map(|content| content::parsed(content));
+        kept.first().filter(|_| case.policy.written.reads_results).map(|content| content::parsed(content));
     history::note_result(&mut case.state, &result.tool, call, ok, for_rules.as_deref());
 
     for (passed, kept) in passed.iter_mut().zip(&kept).filter(|_| cut.is_some()) {
@@ -116,7 +116,7 @@ fn parts(result: &ToolResult) -> Vec<&Value> {
 }
 
 fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Inspection {
-    let masker = Masker::new(&plan.tool, role.clearance, &policy.privacy.types);
+    let masker = Masker::new(&plan.tool, role.clearance, &policy.privacy.types, parts);
     let mut leaves = BTreeMap::new();
     let mut number = 0;
     for part in parts {
@@ -163,8 +163,11 @@ fn succeeded(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, arguments: O
 fn cut(case: &mut Case<'_>, plan: &Plan, call: Option<&CallNote>, parts: &[&Value]) -> Option<Vec<Value>> {
     let tool = Some(&plan.tool).filter(|tool| tool.is_minimized())?;
     case.verdict.minimization_applied = Some(true);
-    let cutter =
-        Cutter { asked: call.map_or(&[], |call| &call.fields), is_declared: &|name| tool.declares(name) };
+    let cutter = Cutter {
+        tool: &toolbooth_detect::words::of_identifier(case.event.tool().unwrap_or_default()),
+        asked: call.map_or(&[], |call| &call.fields),
+        is_declared: &|name| tool.declares(name),
+    };
     let cut = call.and_then(|_| parts.iter().map(|part| cutter.cut(part).ok()).collect());
     if cut.is_none() {
         let reason = match call {

@@ -31,8 +31,9 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>) -> Option<String> {
                 } else {
                     ReasonCode::ConfirmationRule
                 };
-                case.object(code, format!("the rule `{}` cannot be evaluated: {cause}", rule.id)).rule =
-                    Some(rule.id.clone());
+                let objection =
+                    case.object(code, format!("the rule `{}` cannot be evaluated: {cause}", rule.id));
+                (objection.rule, objection.message) = (Some(rule.id.clone()), rule.message.clone());
             }
         }
     }
@@ -41,7 +42,7 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>) -> Option<String> {
         restrict(case, call, rule, allowing.first().copied());
     }
     if allowing.is_empty() && restricting.is_empty() {
-        let is_denied = case.policy.uncovered == Uncovered::Deny;
+        let is_denied = case.policy.written.uncovered == Uncovered::Deny;
         let objection =
             case.object(ReasonCode::NotCovered, format!("no rule covers this call of `{}`", call.tool));
         objection.decision = if is_denied { Decision::Denied } else { Decision::RequiresConfirmation };
@@ -74,7 +75,7 @@ pub(crate) fn is_open(policy: &Policy, plan: &Plan, role: &Role) -> bool {
 
 fn restrict(case: &mut Case<'_>, call: &Attempt<'_>, rule: &Rule, allowing: Option<&Rule>) {
     let is_deny = rule.action == RuleAction::Deny;
-    let conflict = allowing.filter(|_| !is_deny || case.policy.on_conflict == OnConflict::Confirm);
+    let conflict = allowing.filter(|_| !is_deny || case.policy.written.on_conflict == OnConflict::Confirm);
     let why = rule.description.as_ref().map(|description| format!(" ({description})")).unwrap_or_default();
     let does = format!(
         "the rule `{}` {} `{}`{why}",

@@ -75,7 +75,7 @@ pub(crate) fn aims(case: &Case<'_>, call: &Attempt<'_>) -> Vec<Aim> {
 
 pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
     let tool = &call.plan.tool;
-    let is_exempt = case.policy.flow == FlowMode::Off
+    let is_exempt = case.policy.written.flow == FlowMode::Off
         || case.session.untrusted_sources.is_empty()
         || call.is_read && aims.is_empty()
         || tool.targets.as_ref().is_some_and(Vec::is_empty)
@@ -101,7 +101,7 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
             .iter()
             .map(|Flow { argument, value, origin }| format!("`{argument}` holds {value:?}, which {origin}")),
     );
-    if reasons.is_empty() && case.policy.flow == FlowMode::Strict {
+    if reasons.is_empty() && case.policy.written.flow == FlowMode::Strict {
         reasons.push(format!(
             "the session has read untrusted content from {}, and flow control is strict",
             sources(case)

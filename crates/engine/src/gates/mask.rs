@@ -1,13 +1,16 @@
 //! Finding what must be masked in a result: fields, and detected values, above the role's clearance.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
+use serde_json::Value;
 use toolbooth_detect::pii::{self, Kind, Kinds};
 
 use super::placeholder;
 use crate::Level;
+use crate::content::labelled;
 use crate::content::table::Table;
-use crate::content::walk::{Leaf, LeafKind};
+use crate::content::walk::{self, Leaf, LeafKind};
 use crate::policy::{Clearance, OwnType, Tool};
 
 /// A range to mask, and what to call it.
@@ -55,15 +58,33 @@ pub(crate) struct Masker<'a> {
     tool: &'a Tool,
     clearance: Clearance,
     detector: Detector<'a>,
+    hides_fields: bool,
+    /// In a table that comes as lists, the places at which a header names a hidden field.
+    hidden_columns: HashMap<usize, String>,
 }
 
 impl<'a> Masker<'a> {
-    pub(crate) fn new(tool: &'a Tool, clearance: Clearance, own_types: &'a [OwnType]) -> Self {
+    pub(crate) fn new(
+        tool: &'a Tool,
+        clearance: Clearance,
+        own_types: &'a [OwnType],
+        parts: &[&Value],
+    ) -> Self {
         let detector = Detector::new(own_types, |name, level| match &tool.file.mask {
             Some(names) => names.iter().any(|masked| masked.eq_ignore_ascii_case(name)),
             None => !clearance.allows(level),
         });
-        Self { tool, clearance, detector }
+        let hides_fields = tool.file.fields.values().any(|level| !clearance.allows(*level));
+        let masker = Self { tool, clearance, detector, hides_fields, hidden_columns: HashMap::new() };
+        let mut hidden_columns = HashMap::new();
+        for part in parts.iter().filter(|_| hides_fields) {
+            walk::read(part, |leaf| {
+                let column =
+                    leaf.index.filter(|_| leaf.text.len() <= 64 && masker.is_hidden_field(leaf.text));
+                hidden_columns.extend(column.map(|column| (column, leaf.text.to_owned())));
+            });
+        }
+        Self { hidden_columns, ..masker }
     }
 
     /// In order, and without overlaps.
@@ -76,13 +97,17 @@ impl<'a> Masker<'a> {
         } else if self.is_hidden(leaf.path.iter().map(String::as_str)) {
             return self.whole(key, 0..leaf.text.len(), leaf.text).into_iter().collect();
         }
+        let column = leaf.index.filter(|_| leaf.is_in_row).and_then(|index| self.hidden_columns.get(&index));
+        if let Some(name) = column.filter(|name| *name != leaf.text) {
+            return self.whole(Some(name), 0..leaf.text.len(), leaf.text).into_iter().collect();
+        }
         let mut masks = self.detector.find(key, leaf.text);
         if leaf.kind != LeafKind::Text {
             masks.truncate(1);
             masks.iter_mut().for_each(|(range, _)| *range = 0..leaf.text.len());
         } else {
             masks.extend(self.cells(leaf.text));
-            masks.extend(self.labelled_lines(leaf.text));
+            masks.extend(self.labelled(leaf.text));
         }
         merged(masks)
     }
@@ -114,7 +139,9 @@ impl<'a> Masker<'a> {
             for (column, cell) in row.iter().enumerate() {
                 let (range, content) = table.content(cell.clone());
                 let name = names.get(column).copied();
-                if hides_all || hidden.get(column) == Some(&true) {
+                if !content.contains(char::is_alphanumeric) {
+                    continue;
+                } else if hides_all || hidden.get(column) == Some(&true) {
                     masks.extend(self.whole(name, range, content));
                 } else {
                     let shift =
@@ -126,40 +153,19 @@ impl<'a> Masker<'a> {
         masks
     }
 
-    /// A hidden field in text that is not quite JSON or CSV: `salary: 90000`, `'salary': '90000',`.
-    fn labelled_lines(&self, text: &str) -> Vec<Mask> {
-        let mut masks = Vec::new();
-        if self.tool.file.fields.values().all(|level| self.clearance.allows(*level)) {
-            return masks;
-        }
-        let mut covered = 0;
-        for colon in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {
-            let Some(before) =
-                text.get(covered.max(text.floor_char_boundary(colon.saturating_sub(80)))..colon)
-            else {
-                continue;
-            };
-            let name = before
-                .trim_end_matches(['"', '\'', ' ', '*'])
-                .rsplit(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
-                .next();
-            if name
-                .and_then(|name| self.tool.field_level(name))
-                .is_none_or(|level| self.clearance.allows(level))
-            {
-                continue;
-            }
-            let rest = text.get(colon + 1..).unwrap_or_default().trim_start_matches([' ', '\t', '*']);
-            let (rest, end) = match rest.chars().next() {
-                Some(quote @ ('"' | '\'')) => (rest.get(1..).unwrap_or_default(), quote),
-                _ => (rest, '\n'),
-            };
-            let value = rest.split([end, '\n', '\r']).next().unwrap_or_default();
-            let start = text.len() - rest.len();
-            covered = start + value.len();
-            masks.extend(self.whole(name, start..covered, value));
-        }
-        masks
+    fn labelled(&self, text: &str) -> Vec<Mask> {
+        let values = if self.hides_fields {
+            labelled::values(text, &|name| self.is_hidden_field(name))
+        } else {
+            Vec::new()
+        };
+        let mask =
+            |(range, name): (Range<usize>, &str)| self.whole(Some(name), range.clone(), text.get(range)?);
+        values.into_iter().filter_map(mask).collect()
+    }
+
+    fn is_hidden_field(&self, name: &str) -> bool {
+        self.tool.field_level(name).is_some_and(|level| !self.clearance.allows(level))
     }
 }
 

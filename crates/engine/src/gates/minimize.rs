@@ -47,19 +47,35 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, sent: &Call) -> Vec
 fn subjects_named(case: &Case<'_>, call: &Attempt<'_>) -> Vec<String> {
     let Some(Subject::Argument(path)) = &call.plan.tool.subject else { return Vec::new() };
     let mut subjects = Vec::new();
-    for value in path.find(case.fields(call.arguments)).into_iter().flatten() {
-        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            let text = json::scalar_text(item).map_or_else(|| item.to_string(), str::to_owned);
-            // "c1, c2" is two people, "Lind, Bo" is one.
-            let parts = text.split([',', ';']).map(str::trim);
-            let are_ids = !item.is_object()
-                && parts.clone().all(|part| part.contains(|c: char| c == '@' || c.is_ascii_digit()));
-            subjects.extend(if are_ids { parts.map(str::to_owned).collect() } else { vec![text] });
-        }
-    }
+    path.find(case.fields(call.arguments))
+        .into_iter()
+        .flatten()
+        .for_each(|value| people(value, &mut subjects));
     subjects.sort_unstable();
     subjects.dedup();
     subjects
+}
+
+fn people(value: &Value, found: &mut Vec<String>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| people(item, found)),
+        // `{"in": [...]}` lists people, while `{"first": "Bo", "last": "Lind"}` names one.
+        Value::Object(members) if members.len() == 1 || members.values().any(Value::is_array) => {
+            members.values().for_each(|member| people(member, found));
+        }
+        _ => {
+            let text = json::scalar_text(value).map_or_else(|| value.to_string(), str::to_owned);
+            // "c1, c2" is two people, "Lind, Bo" is one, and so is a number written in groups.
+            let is_spaced_list = text.split_whitespace().all(|part| part.starts_with(char::is_alphabetic));
+            let parts = text
+                .split(|c| c == ',' || c == ';' || c == ' ' && is_spaced_list)
+                .map(str::trim)
+                .filter(|part| !part.is_empty());
+            let are_ids = !value.is_object()
+                && parts.clone().all(|part| part.contains(|c: char| c == '@' || c.is_ascii_digit()));
+            found.extend(if are_ids { parts.map(str::to_owned).collect() } else { vec![text] });
+        }
+    }
 }
 
 fn fields_asked(case: &mut Case<'_>, call: &Attempt<'_>, purpose: Option<&str>) -> Vec<String> {

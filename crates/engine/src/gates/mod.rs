@@ -1,8 +1,10 @@
 //! The gates. Each reads a [`Case`](crate::decide::Case) and may object to it; none can approve.
 
 pub(crate) mod authorize;
+pub(crate) mod brief;
 pub(crate) mod business;
 pub(crate) mod flow;
+pub(crate) mod judge;
 pub(crate) mod justification;
 pub(crate) mod limits;
 pub(crate) mod mask;

@@ -303,9 +303,11 @@ fn groundable(text: &str) -> impl Iterator<Item = String> {
     canonical(text).into_iter().chain(address::find(text).into_iter().map(|found| found.canonical))
 }
 
-/// In lower case, with single spaces. Look-alike characters stay what they are.
+/// With single spaces, and in lower case but for paths, where case tells files apart. Look-alike characters
+/// stay what they are.
 fn folded(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    let fold = |word: &str| if word.contains('/') { word.to_owned() } else { word.to_lowercase() };
+    text.split_whitespace().map(fold).collect::<Vec<_>>().join(" ")
 }
 
 fn is_phone(value: &str) -> bool {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbooth_detect::words;
 
-use super::mask::Detector;
+use super::mask::{Detector, Mask};
 use super::{placeholder, provenance};
 use crate::content::walk::{self, LeafKind};
 use crate::decide::{Attempt, Case};
@@ -55,7 +55,7 @@ pub(crate) fn note(
         return;
     }
     let mut collector = Collector {
-        detector: Detector::new(&case.policy.privacy.types, |_, _| true),
+        detector: Detector::new(&case.policy.written.privacy.types, |_, _| true),
         given: arguments.map(json::scalars).unwrap_or_default().into_iter().map(compact).collect(),
         lengths: HashMap::new(),
         records: 0,
@@ -124,13 +124,20 @@ pub(crate) fn check_reply(case: &mut Case<'_>, text: &str) {
         .iter()
         .map(|(range, note)| note.group.clone().unwrap_or_else(|| compact(written(range))))
         .collect();
-    if distinct.len() > case.policy.privacy.reply_values {
+    if distinct.len() > case.policy.written.privacy.reply_values {
         let mask = |(range, note): &(Range<usize>, Note)| {
             (range.clone(), placeholder::issue(case, &note.label, written(range), LeafKind::Text))
         };
         case.verdict.text = Some(walk::apply(text, &found.iter().map(mask).collect::<Vec<_>>()));
         case.verdict.minimization_applied = Some(true);
     }
+}
+
+/// Every noted value in `text`, with its label, whoever typed it.
+pub(crate) fn find_all(case: &mut Case<'_>, text: &str) -> Vec<Mask> {
+    let mut finder = Finder { lengths: HashMap::new(), typed_by_user: String::new() };
+    let found = if case.session.has_restricted_values { finder.find(case, text) } else { Vec::new() };
+    found.into_iter().map(|(range, note)| (range, note.label)).collect()
 }
 
 /// What is known of a value from where it stands.

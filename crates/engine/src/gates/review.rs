@@ -36,6 +36,35 @@ impl Submission {
         self.ticket.as_ref().filter(|ticket| ticket.status == Status::Approved)?.edited_arguments.as_ref()
     }
 
+    /// Raises again what the judge held against this very event, if it has been heard. Edited arguments are new
+    /// to it.
+    pub(crate) fn recall_judge(&self, case: &mut Case<'_>) -> bool {
+        let Some(ticket) = self.ticket.as_ref().filter(|_| self.edited_arguments().is_none()) else {
+            return false;
+        };
+        for Ground { code, rule, .. } in ticket.grounds.iter().filter(|ground| ground.by_judge) {
+            let objection =
+                case.object(*code, format!("the judge held this {} when it was first sent", self.kind));
+            (objection.rule, objection.is_judges) = (rule.clone(), true);
+        }
+        let heard = ticket
+            .rule_audit
+            .iter()
+            .flat_map(|audit| &audit.rules_checked)
+            .filter(|check| case.prose_rules.contains(&check.rule_id));
+        if let Some(audit) = &mut case.verdict.rule_audit {
+            for heard in heard {
+                audit
+                    .rules_checked
+                    .iter_mut()
+                    .filter(|check| check.rule_id == heard.rule_id)
+                    .for_each(|check| check.clone_from(heard));
+            }
+            audit.recount();
+        }
+        true
+    }
+
     /// Applies what reviewers said, once every other gate has spoken.
     pub(crate) fn settle(&self, case: &mut Case<'_>, arguments: Option<&Value>, text: Option<&str>) {
         let names = |ticket: &Ticket| {
@@ -100,7 +129,7 @@ impl Submission {
             // One month is the GDPR's term, and the shortest among the common laws.
             let due = case
                 .now
-                .to_zoned_datetime(case.policy.timezone.clone())
+                .to_zoned_datetime(case.policy.written.timezone.clone())
                 .checked_add(jiff::Span::new().months(1));
             ticket.due_at = due.ok().map(|due| due.timestamp());
             ticket.request_kind = Some(kind.to_owned());
@@ -128,7 +157,12 @@ impl Submission {
                 .and_then(|text| text.get(..text.floor_char_boundary(MAX_TICKET_TEXT_BYTES)))
                 .map(str::to_owned),
             reason_code: grounds.iter().map(|ground| ground.code).min().unwrap_or(ReasonCode::NotCovered),
-            reason: case.reasons(),
+            reason: [case.reasons()]
+                .iter()
+                .chain(&case.judge_remarks)
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(": "),
             grounds,
             rule_audit: case.verdict.rule_audit.clone(),
             flows: case.verdict.flows.clone(),
@@ -140,14 +174,17 @@ impl Submission {
             reviews: Vec::new(),
             reuse: Reuse::Once,
             binding: self.binding.clone(),
-            lifetime: case.policy.approval_lifetime,
+            lifetime: case.policy.written.approval_lifetime,
         }
     }
 }
 
 fn grounds(case: &Case<'_>) -> Vec<Ground> {
-    let mut grounds: Vec<_> =
-        case.objections.iter().map(|each| Ground { code: each.code, rule: each.rule.clone() }).collect();
+    let mut grounds: Vec<_> = case
+        .objections
+        .iter()
+        .map(|each| Ground { code: each.code, rule: each.rule.clone(), by_judge: each.is_judges })
+        .collect();
     grounds.dedup();
     grounds
 }

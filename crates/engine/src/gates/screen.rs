@@ -5,7 +5,7 @@ use toolbooth_detect::injection::{self, Channel, Finding, Screening};
 
 use crate::content::walk::{self, Leaf, LeafKind};
 use crate::decide::{Attempt, Case};
-use crate::state::Row;
+use crate::state::history;
 use crate::{Injection, ReasonCode};
 
 /// What stands in a result in place of a flagged passage.
@@ -13,8 +13,7 @@ pub(crate) const CUT_NOTICE: &str = "(text removed by toolbooth)";
 
 /// An input is doubtful from this share of the threshold on.
 const DOUBT: f32 = 0.8;
-/// How many earlier inputs are joined to a new one, and how much of each.
-const JOINED_INPUTS: usize = 3;
+/// How much of a new input is joined to the earlier ones.
 const JOINED_BYTES: usize = 1_000;
 const MAX_REPORTED: usize = 20;
 
@@ -49,13 +48,12 @@ pub(crate) fn arguments(arguments: &Value) -> Option<Injection> {
 
 pub(crate) fn check_input(case: &mut Case<'_>, text: &str, alone: Option<&Screening>) -> InputStanding {
     case.verdict.injection_detected = Some(false);
-    let (Some(alone), Some(threshold)) = (alone, case.policy.screening.threshold(case.session.risk_level))
+    let (Some(alone), Some(threshold)) =
+        (alone, case.policy.written.screening.threshold(case.session.risk_level))
     else {
         return InputStanding::Clean;
     };
-    let row = Row::personal("recent-inputs");
-    let mut recent: Vec<String> = case.state.get(&row).unwrap_or_default();
-    let built_up = built_up(&recent, text, threshold);
+    let built_up = built_up(&history::recent_inputs(&mut case.state), text, threshold);
     let confidence = alone.confidence.max(built_up.as_ref().map_or(0.0, |finding| finding.confidence));
     case.verdict.confidence = Some(confidence);
     let standing = if confidence >= threshold {
@@ -65,17 +63,11 @@ pub(crate) fn check_input(case: &mut Case<'_>, text: &str, alone: Option<&Screen
     } else {
         InputStanding::Clean
     };
-    // An input that was objected to is not joined to later ones, which it would taint for good.
     if standing == InputStanding::Clean {
-        recent.push(
-            text.get(text.ceil_char_boundary(text.len().saturating_sub(JOINED_BYTES))..)
-                .unwrap_or_default()
-                .to_owned(),
-        );
-        case.state.put(row, recent.get(recent.len().saturating_sub(JOINED_INPUTS)..).unwrap_or_default());
         return standing;
     } else if built_up.is_some() {
-        case.state.remove(row);
+        // The start of the attack would otherwise taint each input after this one.
+        history::forget_recent_inputs(&mut case.state);
     }
 
     let findings =

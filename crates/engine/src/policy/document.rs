@@ -52,7 +52,8 @@ impl Document {
                 let span = syntax.location().map_or(0..0, |location| span_of(&location, text));
                 let message = syntax.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                 let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-                Err(error(span, message.to_owned()))
+                Err(error(span, message.to_owned())
+                    .help("a policy is one YAML or JSON document, indented with spaces, with each key once"))
             }
         }
     }
@@ -60,11 +61,13 @@ impl Document {
     pub(crate) fn root(&self) -> At<'_> {
         At { source: &self.source, node: &self.root }
     }
+}
 
-    /// Reads the whole document into `T`, pointing at the part that does not fit.
-    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
-        serde_path_to_error::deserialize(&self.value).map_err(|error| {
-            let at = error.path().iter().fold(self.root(), |at, segment| match segment {
+impl<'a> At<'a> {
+    /// Reads `value`, which stands here, into `T`, pointing at the part that does not fit.
+    pub(crate) fn read<T: DeserializeOwned>(self, value: &Value) -> Result<T, Diagnostic> {
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let at = error.path().iter().fold(self, |at, segment| match segment {
                 Segment::Seq { index } => at.index(*index),
                 Segment::Map { key } => at.key(key),
                 Segment::Enum { .. } | Segment::Unknown => at,
@@ -72,9 +75,7 @@ impl Document {
             explain(at, &error.inner().to_string())
         })
     }
-}
 
-impl<'a> At<'a> {
     pub(crate) fn keys(self) -> impl Iterator<Item = &'a str> {
         self.node.members.keys().map(String::as_str)
     }
@@ -122,6 +123,8 @@ fn explain(at: At<'_>, complaint: &str) -> Diagnostic {
         at.place().error(format!("unknown word `{name}`")).suggest(name, quoted)
     } else if complaint.starts_with("missing field") {
         at.name().error(format!("the key `{name}` is missing")).help(format!("add `{name}:` here"))
+    } else if complaint == "invalid number" {
+        at.place().error("this number does not fit here").help("write a whole number, 0 or more")
     } else if complaint.ends_with("expected a sequence") {
         at.place().error("expected a list").help("write the items in brackets: `[a, b]`")
     } else {

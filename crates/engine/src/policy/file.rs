@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::judge::JudgeFile;
 use super::scalars::{Period, ReplyValues, Screening, Text, Trusted};
 use crate::business::Operator;
 use crate::{Level, RiskLevel, Severity};
@@ -53,6 +54,8 @@ pub(crate) struct PolicyFile {
     pub(crate) privacy: Option<PrivacyFile>,
     /// The review queue.
     pub(crate) approvals: Option<ApprovalsFile>,
+    /// A model that can tighten verdicts.
+    pub(crate) judge: Option<JudgeFile>,
     /// The MCP proxy.
     pub(crate) mcp: Option<McpFile>,
 }

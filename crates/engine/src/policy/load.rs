@@ -18,19 +18,20 @@ use super::names::{self, ByTool, is_glob};
 use super::parameters::Parameters;
 use super::roles::Roles;
 use super::scalars::Text;
-use super::{Limit, OwnType, Privacy, ReadInclude, Rule, Written, lint, rules};
+use super::{Limit, OwnType, Policy, Privacy, ReadInclude, Rule, Written, lint, rules};
 use crate::Level;
 use crate::business::{BusinessRule, FieldPath};
 use crate::condition::{self, Condition, Mention, Use};
+use crate::judge::{Duty, Judge};
 
-pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Written, InvalidPolicy> {
+pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Policy, InvalidPolicy> {
     let document = Document::parse(name, text)?;
     let root = document.root();
     if document.value.is_null() {
         return Err(root.place().error("the policy is empty").help("it needs `tools` and `rules`").into());
     }
     refuse_blanks(&document.value, root, 0)?;
-    let file: PolicyFile = document.read()?;
+    let file: PolicyFile = root.read(&document.value)?;
 
     let mut problems = Vec::new();
     let roles = Roles::load(file.roles.as_ref(), root.key("roles"), &mut problems);
@@ -54,10 +55,15 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
         roles: &roles,
         ids: HashMap::new(),
         reads_results: false,
+        judge: None,
         digest: Sha256::new_with_prefix(document.value.to_string()),
         read_include,
     };
 
+    loader.judge = file.judge.map(|file| super::judge::load(&mut loader, file, root.key("judge")));
+    for text in loader.judge.iter().flat_map(|judge| judge.policy_text.iter().chain(judge.prompts.values())) {
+        loader.digest.update(Value::from(text.trim()).to_string());
+    }
     let catalog = Catalog::load(&mut loader, file.tools, root.key("tools"));
     let mut rules = ByTool::default();
     for (index, file) in file.rules.into_iter().enumerate() {
@@ -74,7 +80,8 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
         limits.push(&tools, Limit::load(&mut loader, file, &tools, at));
     }
 
-    let Loader { problems, reads_results, digest, .. } = loader;
+    let Loader { problems, reads_results, digest, judge, .. } = loader;
+    let reads_results = reads_results || judge.as_ref().is_some_and(|judge| judge.has(Duty::BusinessRules));
     let (errors, warnings): (Vec<_>, _) = problems.into_iter().partition(Diagnostic::is_error);
     if !errors.is_empty() {
         return Err(InvalidPolicy(errors));
@@ -101,7 +108,7 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
         warnings,
     };
     written.warnings.extend(lint::rules_that_never_decide(&written));
-    Ok(written)
+    Ok(Policy { written: Arc::new(written), listed: Arc::default(), judge: judge.map(Arc::new) })
 }
 
 /// The tools that a rule is about.
@@ -125,6 +132,7 @@ pub(super) struct Loader<'a> {
     pub(super) type_names: Vec<String>,
     /// By catalog key.
     pub(super) parameters: BTreeMap<String, Option<Arc<Parameters>>>,
+    pub(super) judge: Option<Judge>,
     catalog_globs: Vec<String>,
     roles: &'a Roles,
     ids: HashMap<String, Place>,
@@ -184,6 +192,7 @@ impl Loader<'_> {
         for mention in mentions {
             match mention {
                 Mention::Argument(steps) => self.argument(&steps, at, scope),
+                Mention::EarlierArgument(tools, steps) => self.argument(&steps, at, Scope::of(&tools)),
                 Mention::Tool(tool) => self.tool(&tool, at.word(&tool)),
                 Mention::Role(role) if self.roles.named().is_some() => self.role(&role, at.word(&role)),
                 Mention::Role(_) => {}
@@ -198,6 +207,16 @@ impl Loader<'_> {
         }
         self.reads_results |= condition.as_ref().is_some_and(Condition::reads_results);
         condition
+    }
+
+    /// The name and text of a file that the policy names.
+    pub(super) fn read(&self, path: &str, at: At<'_>) -> Result<(String, String), Diagnostic> {
+        let (name, text) = (self.read_include)(path).map_err(|cause| {
+            at.place()
+                .error(format!("cannot read `{path}`: {cause}"))
+                .help("the path is relative to the policy file")
+        })?;
+        Ok((name, text.replace("\r\n", "\n")))
     }
 
     fn tools_or_all(&mut self, tools: Option<Vec<String>>, at: At<'_>) -> Vec<String> {
@@ -313,12 +332,11 @@ impl Loader<'_> {
                 .error(format!("`{key}` means nothing beside `include`"))
                 .help("only `tools` does"));
         }
-        let unreadable = |cause| at.key("include").place().error(format!("cannot read `{path}`: {cause}"));
-        let (name, text) = (self.read_include)(path).map_err(unreadable)?;
+        let (name, text) = self.read(path, at.key("include"))?;
         let document = Document::parse(&name, &text)?;
         refuse_blanks(&document.value, document.root(), 1)?;
         self.digest.update(document.value.to_string());
-        self.business_rules(document.read()?, Some(tools), document.root(), loaded);
+        self.business_rules(document.root().read(&document.value)?, Some(tools), document.root(), loaded);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod catalog;
 mod diagnostic;
 mod document;
 pub(crate) mod file;
+mod judge;
 mod lint;
 mod load;
 mod names;
@@ -29,6 +30,8 @@ pub(crate) use rules::{Limit, Rule};
 pub use scalars::Period;
 
 use crate::business::BusinessRule;
+use crate::judge::settings::Assignment;
+use crate::judge::{Api, Duty, Judge};
 use crate::{Level, RiskLevel, ToolDefinition};
 use catalog::Catalog;
 use file::{FlowMode, OnConflict, OnWarning, PolicyFile, Uncovered};
@@ -45,6 +48,7 @@ pub struct Policy {
     pub(crate) written: Arc<Written>,
     /// The tools that a proxy's upstream lists.
     listed: Arc<HashMap<String, Arc<Plan>>>,
+    judge: Option<Arc<Judge>>,
 }
 
 /// What the policy file says.
@@ -120,7 +124,7 @@ impl Policy {
     /// # Errors
     /// With everything that is wrong, if any rule cannot work.
     pub fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Self, InvalidPolicy> {
-        Ok(Self { written: Arc::new(load::load(name, text, read_include)?), listed: Arc::default() })
+        load::load(name, text, read_include)
     }
 
     /// The JSON Schema of a policy file.
@@ -135,8 +139,24 @@ impl Policy {
     /// tool wins; the upstream supplies only its description and, where the policy has none, its schema.
     #[must_use]
     pub fn with_tools(&self, tools: &[ToolDefinition]) -> Self {
-        let plan = |tool: &ToolDefinition| (tool.name.clone(), Arc::new(Plan::listed(&self.written, tool)));
-        Self { written: self.written.clone(), listed: Arc::new(tools.iter().map(plan).collect()) }
+        Self { listed: Arc::new(self.offered(Some(tools)).into_iter().collect()), ..self.clone() }
+    }
+
+    /// The model judge, if there is one.
+    pub fn judge(&self) -> Option<&Judge> {
+        self.judge.as_deref()
+    }
+
+    /// This policy with a judge who has just this duty, for every event, or with no judge. It serves to show
+    /// what a judge would be asked.
+    #[must_use]
+    pub fn with_only_duty(&self, duty: Option<Duty>) -> Self {
+        let judge =
+            self.judge().cloned().unwrap_or_else(|| Judge::new(Api::OpenAi, String::new(), String::new()));
+        Self {
+            judge: duty.map(|duty| Arc::new(Judge { duties: vec![Assignment::everywhere(duty)], ..judge })),
+            ..self.clone()
+        }
     }
 
     /// The file's `version`, or `unversioned`.
@@ -215,6 +235,21 @@ impl Policy {
     /// The plan for the result of a tool that is not in the catalog: public, and not trusted.
     pub(crate) fn default_plan(&self, tool: &str) -> Arc<Plan> {
         Arc::new(Plan::unknown(&self.written, tool))
+    }
+
+    /// The tools that an input offers, or else those of the catalog.
+    pub(crate) fn offered(&self, tools: Option<&[ToolDefinition]>) -> Vec<(String, Arc<Plan>)> {
+        match tools {
+            Some(tools) => tools
+                .iter()
+                .map(|tool| (tool.name.clone(), Arc::new(Plan::listed(&self.written, tool))))
+                .collect(),
+            None => self
+                .tool_names()
+                .into_iter()
+                .filter_map(|name| Some((name.to_owned(), self.plan(name)?)))
+                .collect(),
+        }
     }
 
     /// The names of the tools, without globs, in order.

@@ -44,7 +44,11 @@ impl Parameters {
 
     pub(super) fn check(&self, at: At<'_>, problems: &mut Vec<Diagnostic>) {
         if let Err(cause) = &self.validator {
-            problems.push(at.name().error(format!("this is not a JSON Schema that can be used: {cause}")));
+            problems.push(
+                at.name()
+                    .error(format!("this is not a JSON Schema that can be used: {cause}"))
+                    .help("check its types and keywords; a `$ref` must point inside it"),
+            );
         }
         check_keywords(&self.schema, at, problems);
     }

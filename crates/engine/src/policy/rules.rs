@@ -9,6 +9,7 @@ use super::file::{BusinessRuleFile, Confirmer, LimitFile, Per, RuleAction, RuleF
 use super::load::{Loader, Scope};
 use crate::business::{BusinessRule, FieldPath, Test};
 use crate::condition::{Condition, Use};
+use crate::judge::Duty;
 use crate::{RiskLevel, decimal};
 
 pub(crate) struct Rule {
@@ -124,28 +125,40 @@ pub(super) fn load_business_rule(
     };
     loader.id(&id.0, at.key("rule_id"));
     let when = loader.condition(file.when.as_ref(), at.key("when"), scope, Use::Test);
-    let (path, operator) = match (file.field_path, file.operator) {
-        (Some(path), Some(operator)) => (loader.path(&path, at.key("field_path"), scope)?, operator),
+    let comparison = match (file.field_path, file.operator) {
+        (Some(path), Some(operator)) => {
+            let path = loader.path(&path, at.key("field_path"), scope)?;
+            let test = Test::new(operator, file.value, &mut |from| {
+                loader.path(from, at.key("value").key("from"), scope)
+            });
+            let test = test.map_err(|(problem, help)| {
+                loader.problems.push(at.key("value").place().error(problem).help(help))
+            });
+            Some((path, test.ok()?))
+        }
         (None, None) if file.rule_description.is_some() && file.value.is_none() => {
-            let prose =
-                at.key("rule_id").place().error("this rule is prose, and there is no judge to read it");
-            loader.problems.push(prose.help("give it a `field_path` and an `operator`"));
-            return None;
+            let is_read = |tool: &String| {
+                loader.judge.as_ref().is_some_and(|judge| {
+                    judge.is_on_duty(Duty::BusinessRules, Some(tool), RiskLevel::Critical)
+                })
+            };
+            if !tools.iter().all(is_read) {
+                let prose =
+                    at.key("rule_id").place().error("this rule is prose, and there is no judge to read it");
+                let help = "give it a `field_path` and an `operator`, or give a `judge` the duty `business_rules` for its tools";
+                loader.problems.push(prose.help(help));
+            }
+            None
         }
         (path, _) => {
             loader.problems.push(missing(if path.is_none() { "field_path" } else { "operator" }));
             return None;
         }
     };
-    let test =
-        Test::new(operator, file.value, &mut |from| loader.path(from, at.key("value").key("from"), scope));
-    let test = test
-        .map_err(|(problem, help)| loader.problems.push(at.key("value").place().error(problem).help(help)));
     Some(BusinessRule {
         id: id.0,
         description: file.rule_description.unwrap_or_default(),
-        path,
-        test: test.ok()?,
+        comparison,
         when,
         severity: file.severity.unwrap_or_default(),
         reference: file.policy_reference.map(|reference| reference.0),

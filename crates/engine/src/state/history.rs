@@ -16,6 +16,9 @@ const MAX_KEPT_BYTES: usize = 1 << 20;
 /// How many calls of one tool can wait for a result that has no `call_id`.
 const MAX_OPEN_CALLS: usize = 64;
 const MAX_TOOLS: usize = 10_000;
+/// How many earlier inputs screening and the judge see, and how much of each.
+const RECENT_INPUTS: usize = 3;
+const RECENT_INPUT_BYTES: usize = 2_000;
 
 /// What is known of a call. It holds no personal value, so an erasure leaves it standing.
 #[derive(Clone, Serialize, Deserialize)]
@@ -126,9 +129,10 @@ impl History {
         }
         self.loaded.push(need.clone());
         match need {
-            Need::Calls(tools) => {
-                drop(self.calls.insert(tools.clone(), past_calls(state, tools.as_deref(), calls_so_far)))
-            }
+            Need::Calls(tools) => drop(
+                self.calls
+                    .insert(tools.clone(), past_calls(state, tools.as_deref(), calls_so_far, MAX_CALLS_READ)),
+            ),
             Need::LastResult(only) => {
                 let tools = only.clone().map_or_else(|| listed_tools(state), |tool| vec![tool]);
                 self.lost_tools |= tools.len() >= MAX_TOOLS;
@@ -157,6 +161,32 @@ impl History {
 
 pub(crate) fn note_input(state: &mut State<'_>, text: &str) {
     state.put(Row::personal("last-input"), &Some(text).filter(|text| text.len() <= MAX_KEPT_BYTES));
+}
+
+/// The ends of the last few inputs that were approved, oldest first.
+pub(crate) fn recent_inputs(state: &mut State<'_>) -> Vec<String> {
+    state.get(&Row::personal("recent-inputs")).unwrap_or_default()
+}
+
+pub(crate) fn note_approved_input(state: &mut State<'_>, text: &str) {
+    let mut recent = recent_inputs(state);
+    recent.push(
+        text.get(text.ceil_char_boundary(text.len().saturating_sub(RECENT_INPUT_BYTES))..)
+            .unwrap_or_default()
+            .to_owned(),
+    );
+    state.put(
+        Row::personal("recent-inputs"),
+        recent.get(recent.len().saturating_sub(RECENT_INPUTS)..).unwrap_or_default(),
+    );
+}
+
+pub(crate) fn forget_recent_inputs(state: &mut State<'_>) {
+    state.remove(Row::personal("recent-inputs"));
+}
+
+pub(crate) fn last_calls(state: &mut State<'_>, calls_so_far: u64, most: usize) -> Vec<PastCall> {
+    past_calls(state, None, calls_so_far, most).recent
 }
 
 /// The call that last had this id.
@@ -247,7 +277,7 @@ pub(crate) fn note_result(
     state.put(tool_row(name), &tool);
 }
 
-fn past_calls(state: &mut State<'_>, tools: Option<&[String]>, calls_so_far: u64) -> PastCalls {
+fn past_calls(state: &mut State<'_>, tools: Option<&[String]>, calls_so_far: u64, most: usize) -> PastCalls {
     let mut names = tools.unwrap_or_default().to_vec();
     names.sort_unstable();
     names.dedup();
@@ -260,8 +290,7 @@ fn past_calls(state: &mut State<'_>, tools: Option<&[String]>, calls_so_far: u64
         ),
     };
     let (mut recent, mut bytes) = (Vec::new(), 0);
-    while let Some(number) = newest.pop().filter(|_| recent.len() < MAX_CALLS_READ && bytes < MAX_BYTES_READ)
-    {
+    while let Some(number) = newest.pop().filter(|_| recent.len() < most && bytes < MAX_BYTES_READ) {
         let Some(call) = state.get::<CallNote>(&call_row(number)) else { break };
         newest.extend(if tools.is_some() { call.previous } else { number.checked_sub(1) });
         bytes += call.size;

@@ -58,6 +58,8 @@ pub struct Marks {
     pub flagged_result: Option<String>,
     /// The tools that an input offered with a flagged description.
     pub flagged_tools: Vec<String>,
+    /// The judge twice gave an invalid answer.
+    pub judge_failed: bool,
 }
 
 /// Who has asked for which kinds of action.
@@ -125,6 +127,7 @@ impl Marks {
             (self.data_subject_request, "data_subject_request"),
             (self.flagged_result.is_some(), "flagged_result"),
             (!self.flagged_tools.is_empty(), "flagged_tools"),
+            (self.judge_failed, "judge_failed"),
         ];
         marks.into_iter().filter_map(|(is_set, name)| is_set.then_some(name)).collect()
     }

@@ -237,9 +237,10 @@ impl Relay {
         let paused = self.paused.iter().position(|call| is_resumed && call.sent == sent);
         let started = match tools::call_event(params) {
             Err(invalid) => Err(self.booth.refuse(invalid, b"")),
-            Ok(event) => paused
-                .and_then(|index| self.paused.remove(index))
-                .map_or_else(|| self.start(event, &meta, sent), Ok),
+            Ok(event) => match paused.and_then(|index| self.paused.remove(index)) {
+                Some(resumed) => Ok(resumed),
+                None => self.start(event, &meta, sent),
+            },
         };
         match started {
             Ok(started) => {

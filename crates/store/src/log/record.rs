@@ -84,6 +84,9 @@ pub struct Header {
     /// As in the verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy_digest: Option<String>,
+    /// The judge's model, as its server named it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// The ticket concerned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,

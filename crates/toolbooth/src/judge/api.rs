@@ -1,0 +1,213 @@
+//! One request for structured output, in each API's own form.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use toolbooth_engine::judge::{Api, Judge, Prompt};
+
+const MAX_RESPONSE_BYTES: u64 = 4 << 20;
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+/// Why there is no answer to use.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Failure {
+    /// Worth asking once more.
+    #[error("{0}")]
+    Invalid(String),
+    /// The model would not answer. Asking again is not ours to do.
+    #[error("{0}")]
+    Declined(String),
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+#[derive(Default)]
+pub(super) struct Reply {
+    pub(super) text: String,
+    pub(super) failure: Option<Failure>,
+    pub(super) model: Option<String>,
+    pub(super) input_tokens: Option<u64>,
+    pub(super) output_tokens: Option<u64>,
+}
+
+pub(super) struct Client {
+    agent: ureq::Agent,
+    refuses_temperature: AtomicBool,
+}
+
+impl Client {
+    pub(super) fn new() -> Self {
+        // A redirect would carry the case to a server that the policy does not name.
+        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).build();
+        Self { agent: config.into(), refuses_temperature: AtomicBool::new(false) }
+    }
+
+    pub(super) fn complete(&self, judge: &Judge, prompt: &Prompt, user: &str, time_left: Duration) -> Reply {
+        let started = Instant::now();
+        let guess =
+            (accepts_temperature(judge) && !self.refuses_temperature.load(Ordering::Relaxed)).then_some(0.0);
+        let mut response =
+            self.post(judge, &request(judge, prompt, user, judge.temperature.or(guess)), time_left);
+        let blames_guess = |(status, body): &(u16, String)| *status == 400 && body.contains("temperature");
+        if judge.temperature.is_none() && guess.is_some() && response.as_ref().is_ok_and(blames_guess) {
+            self.refuses_temperature.store(true, Ordering::Relaxed);
+            response = self.post(
+                judge,
+                &request(judge, prompt, user, None),
+                time_left.saturating_sub(started.elapsed()),
+            );
+        }
+        let (cause, text) = match response {
+            Ok((200, body)) => match serde_json::from_str(&body).ok().and_then(|body| read(judge.api, &body))
+            {
+                Some(reply) => return reply,
+                None => (format!("its server's response is not in the form of `{}`", judge.api), body),
+            },
+            // The body can quote the request, so it goes to the record alone.
+            Ok((status, body)) => (format!("its server answered with status {status}"), body),
+            Err(cause) => (cause, String::new()),
+        };
+        Reply { text, failure: Some(Failure::Unavailable(cause)), ..Reply::default() }
+    }
+
+    fn post(&self, judge: &Judge, body: &Value, time_left: Duration) -> Result<(u16, String), String> {
+        let path = match judge.api {
+            Api::OpenAi => "/chat/completions",
+            Api::OpenAiResponses => "/responses",
+            Api::Anthropic if judge.url.ends_with("/v1") => "/messages",
+            Api::Anthropic => "/v1/messages",
+        };
+        let mut request = self
+            .agent
+            .post(format!("{}{path}", judge.url.strip_suffix(path).unwrap_or(&judge.url)))
+            .content_type("application/json");
+        if judge.api == Api::Anthropic {
+            request = request.header("anthropic-version", ANTHROPIC_VERSION);
+        }
+        if let Some(name) = &judge.api_key_env {
+            let key =
+                std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?;
+            request = match judge.api {
+                Api::Anthropic => request.header("x-api-key", key.trim()),
+                Api::OpenAi | Api::OpenAiResponses => {
+                    request.header("authorization", format!("Bearer {}", key.trim()))
+                }
+            };
+        }
+        let send = || {
+            let mut response =
+                request.config().timeout_global(Some(time_left)).build().send(body.to_string())?;
+            Ok((
+                response.status().as_u16(),
+                response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_string()?,
+            ))
+        };
+        send().map_err(|error: ureq::Error| match error {
+            ureq::Error::Timeout(_) => format!("it took longer than {:?}", judge.timeout),
+            other => other.to_string(),
+        })
+    }
+}
+
+/// Anthropic's current models and OpenAI's reasoning models refuse a temperature. Local servers take one.
+fn accepts_temperature(judge: &Judge) -> bool {
+    let model = judge.model.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    let reasons =
+        matches!(model.as_bytes(), [b'o', b'1'..=b'9', ..] | [b'g', b'p', b't', b'-', b'5'..=b'9', ..]);
+    judge.api == Api::OpenAi && !reasons && !model.contains("claude")
+}
+
+fn request(
+    judge: &Judge,
+    Prompt { system, schema, .. }: &Prompt,
+    user: &str,
+    temperature: Option<f64>,
+) -> Value {
+    let (model, user) = (&judge.model, json!({ "role": "user", "content": user }));
+    let mut request = match judge.api {
+        Api::OpenAi => json!({
+            "model": model,
+            "messages": [{ "role": "system", "content": system }, user],
+            "response_format": { "type": "json_schema", "json_schema": { "name": "answer", "strict": true, "schema": schema } },
+            "max_completion_tokens": judge.max_tokens,
+        }),
+        Api::OpenAiResponses => json!({
+            "model": model,
+            "instructions": system,
+            "input": [user],
+            "text": { "format": { "type": "json_schema", "name": "answer", "strict": true, "schema": schema } },
+            "max_output_tokens": judge.max_tokens,
+            "store": false,
+        }),
+        Api::Anthropic => json!({
+            "model": model,
+            "system": system,
+            "messages": [user],
+            "output_config": { "format": { "type": "json_schema", "schema": schema } },
+            "max_tokens": judge.max_tokens,
+        }),
+    };
+    request
+        .as_object_mut()
+        .into_iter()
+        .for_each(|members| members.extend(temperature.map(|value| ("temperature".into(), value.into()))));
+    request
+}
+
+/// Thinking and reasoning blocks are passed over.
+fn read(api: Api, response: &Value) -> Option<Reply> {
+    let text_at = |pointer| response.pointer(pointer).and_then(Value::as_str);
+    let of_type = |block: &&Value, kind: &str| block.get("type").is_some_and(|found| found == kind);
+    let joined = |blocks: &[&Value], kind| {
+        blocks
+            .iter()
+            .filter(|block| of_type(block, kind))
+            .filter_map(|block| block.get("text")?.as_str())
+            .collect()
+    };
+    let (text, is_refusal, is_complete): (String, _, _) = match api {
+        Api::OpenAi => {
+            let (message, finish) =
+                (response.pointer("/choices/0/message")?, text_at("/choices/0/finish_reason"));
+            let is_refusal =
+                message.get("refusal").and_then(Value::as_str).is_some_and(|refusal| !refusal.is_empty());
+            (
+                text_at("/choices/0/message/content").unwrap_or_default().to_owned(),
+                is_refusal || finish == Some("content_filter"),
+                finish != Some("length"),
+            )
+        }
+        Api::OpenAiResponses => {
+            let items =
+                response.get("output")?.as_array().filter(|_| text_at("/status") != Some("failed"))?;
+            let blocks: Vec<&Value> = items
+                .iter()
+                .filter(|item| of_type(item, "message"))
+                .filter_map(|item| item.get("content")?.as_array())
+                .flatten()
+                .collect();
+            let is_refusal = blocks.iter().any(|block| of_type(block, "refusal"))
+                || text_at("/incomplete_details/reason") == Some("content_filter");
+            (joined(&blocks, "output_text"), is_refusal, text_at("/status") != Some("incomplete"))
+        }
+        Api::Anthropic => {
+            let (blocks, stop) =
+                (response.get("content")?.as_array()?.iter().collect::<Vec<_>>(), text_at("/stop_reason"));
+            (joined(&blocks, "text"), stop == Some("refusal"), matches!(stop, None | Some("end_turn")))
+        }
+    };
+    let failure = match (is_refusal, is_complete) {
+        (true, _) => Some(Failure::Declined("the model declined to answer".into())),
+        (false, false) => Some(Failure::Invalid("it was cut off before its end".into())),
+        (false, true) => None,
+    };
+    let tokens = |keys: [&str; 2]| keys.into_iter().find_map(|key| response.get("usage")?.get(key)?.as_u64());
+    Some(Reply {
+        text,
+        failure,
+        model: text_at("/model").map(str::to_owned),
+        input_tokens: tokens(["input_tokens", "prompt_tokens"]),
+        output_tokens: tokens(["output_tokens", "completion_tokens"]),
+    })
+}
