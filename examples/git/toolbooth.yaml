@@ -1,7 +1,7 @@
 # For mcp-server-git. Reading any repository, and staging, committing and branching in your project, pass in
-# silence when the agent names it by its absolute path. Everything else waits for a person.
+# silence. Everything else waits for a person.
 #
-#   toolbooth mcp --policy toolbooth.yaml --attribute project=/home/me/app -- mcp-server-git
+#   toolbooth mcp --policy toolbooth.yaml --attribute project="$PWD" --context cwd="$PWD" -- mcp-server-git
 version: git-1
 
 tools:

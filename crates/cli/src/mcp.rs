@@ -25,6 +25,9 @@ pub(crate) struct Arguments {
     /// A further attribute of the principal; the value is JSON, or else text
     #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
     attribute: Vec<(String, Value)>,
+    /// An attribute for rules to read as `context.NAME`, such as cwd=/home/me/app
+    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
+    context: Vec<(String, Value)>,
     /// The session [default: one for the principal, across servers and restarts]
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
@@ -37,7 +40,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, options: &Options) -> anyhow::Result<Exit> {
-    let Arguments { user, role, attribute, session, risk_level, server } = arguments;
+    let Arguments { user, role, attribute, context, session, risk_level, server } = arguments;
     let named = user
         .map(|id| ("id".to_owned(), id.into()))
         .into_iter()
@@ -57,7 +60,7 @@ pub(crate) fn run(arguments: Arguments, options: &Options) -> anyhow::Result<Exi
 
     let (program, rest) = server.split_first().ok_or(Usage("give the server's command after `--`".into()))?;
     let relay =
-        Relay::new(booth, Caller { principal, session, risk_level, context: toolbooth::json::Object::new() });
+        Relay::new(booth, Caller { principal, session, risk_level, context: context.into_iter().collect() });
     let status = mcp::proxy(relay, Command::new(program).args(rest))
         .with_context(|| format!("cannot run {}", program.display()))?;
     match status.filter(|status| !status.success()) {

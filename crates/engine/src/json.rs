@@ -84,7 +84,7 @@ pub(crate) fn scalar_text(value: &Value) -> Option<&str> {
 }
 
 /// Every string and number in `value`, at any depth.
-pub(crate) fn scalars(value: &Value) -> Vec<&str> {
+pub fn scalars(value: &Value) -> Vec<&str> {
     let mut found = Vec::new();
     visit_texts(value, false, &mut |text| found.push(text));
     found

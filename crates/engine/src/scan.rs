@@ -8,8 +8,10 @@ use toolbooth_detect::dsr;
 use toolbooth_detect::injection;
 pub use toolbooth_detect::injection::Channel;
 
-use crate::content::walk;
-use crate::gates::mask::Detector;
+use crate::content::walk::{self, LeafKind};
+use crate::gates::mask::{self, Detector};
+use crate::gates::screen;
+use crate::policy::Role;
 use crate::policy::scalars::Screening;
 use crate::{Injection, Policy, RiskLevel};
 
@@ -92,6 +94,29 @@ impl Scan {
     pub fn is_clean(&self) -> bool {
         !self.injection_detected && self.dsr.is_none() && self.pii.is_empty()
     }
+}
+
+/// `value` with what `role` may not see, and what is flagged, taken out for good, if there is any. It is for what
+/// a server says beside its results, such as progress and descriptions, which belongs to no call.
+pub fn redact(policy: &Policy, role: Option<&str>, value: &Value) -> Option<Value> {
+    let role = policy.written.roles.get(role).unwrap_or(Role::none());
+    let detector = Detector::new(&policy.written.privacy.types, |_, level| !role.clearance.allows(level));
+    let threshold = policy.written.screening.threshold(RiskLevel::Low);
+    walk::rewrite(value, &mut |leaf| {
+        let masks = detector.find(leaf.path.last().map(String::as_str), leaf.text).into_iter();
+        let mut edits: Vec<_> =
+            masks.map(|(range, label)| (range, format!("[{}]", label.to_uppercase()))).collect();
+        if matches!(leaf.kind, LeafKind::Number | LeafKind::Truth) {
+            return edits.pop().map(|_| (0..leaf.text.len(), "null".to_owned())).into_iter().collect();
+        }
+        let findings = threshold.into_iter().flat_map(|least| {
+            screen::leaf(leaf, Channel::ToolDescription)
+                .into_iter()
+                .filter(move |finding| finding.confidence >= least)
+        });
+        edits.extend(findings.map(|finding| (finding.range, screen::CUT_NOTICE.to_owned())));
+        mask::merged(edits)
+    })
 }
 
 /// Values to look for, as whole words in any letter case.

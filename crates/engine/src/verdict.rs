@@ -143,6 +143,9 @@ pub struct Verdict {
     /// The arguments for the tool, where they differ from those sent. They must not reach the agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Value>,
+    /// Whether those are a reviewer's. `message` then tells the agent what changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_edited: bool,
     /// The result to pass on, where it was changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Value>,
@@ -195,6 +198,7 @@ impl Verdict {
             approval_id: None,
             user_may_confirm: false,
             arguments: None,
+            is_edited: false,
             content: None,
             attachments: None,
             text: None,

@@ -29,7 +29,7 @@ impl<R: Read> Lines<R> {
 impl<R: Read> Iterator for Lines<R> {
     type Item = io::Result<Vec<u8>>;
 
-    /// A line longer than [`MAX_EVENT_BYTES`] comes cut to a little more than that, so that it is refused.
+    /// A line longer than [`MAX_EVENT_BYTES`] comes with its middle left out, still too long to be taken.
     fn next(&mut self) -> Option<Self::Item> {
         let mut read = || loop {
             let mut line = Vec::new();
@@ -37,7 +37,7 @@ impl<R: Read> Iterator for Lines<R> {
                 return Ok(None);
             }
             if line.pop_if(|last| *last == b'\n').is_none() && line.len() > MAX_EVENT_BYTES {
-                self.reader.skip_until(b'\n')?;
+                line.extend(end_of_line(&mut self.reader)?);
             }
             if !line.trim_ascii().is_empty() {
                 return Ok(Some(line));
@@ -45,4 +45,13 @@ impl<R: Read> Iterator for Lines<R> {
         };
         read().transpose()
     }
+}
+
+fn end_of_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    const KEPT: usize = 4 << 10;
+    let mut end = Vec::new();
+    while end.last() != Some(&b'\n') && reader.take(KEPT as u64).read_until(b'\n', &mut end)? > 0 {
+        end.drain(..end.len().saturating_sub(KEPT));
+    }
+    Ok(end)
 }

@@ -83,6 +83,11 @@ impl Permit {
         })
     }
 
+    /// The verdict that it came with.
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+
     /// The tool.
     pub fn tool(&self) -> &str {
         &self.running.tool

@@ -17,7 +17,7 @@ use crate::policy::scalars::Trusted;
 use crate::policy::{Plan, Role, Written};
 use crate::review::TicketKind;
 use crate::state::history::{self, CallNote};
-use crate::{Decision, Event, Policy, ReasonCode, ToolResult, content};
+use crate::{Body, Decision, Event, Policy, ReasonCode, ToolResult, content};
 
 /// What the detectors found in a result.
 pub(super) struct Inspection {
@@ -174,8 +174,12 @@ fn cut(case: &mut Case<'_>, plan: &Plan, call: Option<&CallNote>, parts: &[&Valu
             Some(_) => "the result cannot be cut to the fields asked for",
             None => "the result's call was not seen, so no field was asked for",
         };
-        let message =
-            "The result is withheld, since it cannot be cut down to the fields that were asked for.";
+        let message = match &case.event.body {
+            Body::Result(result) if result.is_error => {
+                "The call failed. Its error is withheld, as it may hold personal data."
+            }
+            _ => "The result is withheld, since it cannot be cut down to the fields that were asked for.",
+        };
         case.object(ReasonCode::DataMinimization, reason.to_owned()).message = Some(message.to_owned());
     }
     cut

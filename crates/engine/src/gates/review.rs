@@ -87,10 +87,16 @@ impl Submission {
         };
         match self.ticket.clone() {
             Some(mut ticket) if ticket.status == Status::Approved && covers(&ticket) => {
+                let message = ticket
+                    .edited_arguments
+                    .as_ref()
+                    .map(|edited| what_changed(ticket.arguments.as_ref(), edited));
+                case.verdict.is_edited = message.is_some();
                 case.object(
                     ReasonCode::HumanApproved,
                     format!("{} approved this {}", names(&ticket), self.kind),
-                );
+                )
+                .message = message;
                 case.verdict.approval_id = Some(ticket.id.clone());
                 if ticket.reuse == Reuse::Once {
                     ticket.status = Status::Used;
@@ -177,6 +183,23 @@ impl Submission {
             lifetime: case.policy.written.approval_lifetime,
         }
     }
+}
+
+fn what_changed(sent: Option<&Value>, edited: &Value) -> String {
+    let names =
+        sent.into_iter().chain([edited]).filter_map(Value::as_object).flat_map(|members| members.keys());
+    let mut changed: Vec<&String> =
+        names.filter(|name| sent.and_then(|sent| sent.get(name)) != edited.get(name)).collect();
+    changed.sort_unstable();
+    changed.dedup();
+    let change = |name: &&String| match edited.get(name) {
+        Some(value) => format!(" `{name}` is now {}.", crate::json::excerpt(&value.to_string())),
+        None => format!(" `{name}` is left out."),
+    };
+    format!(
+        "A reviewer approved this with other arguments.{}",
+        changed.iter().map(change).collect::<String>()
+    )
 }
 
 fn grounds(case: &Case<'_>) -> Vec<Ground> {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use regex::Regex;
-use toolbooth_detect::injection::{self, Channel};
+use toolbooth_detect::injection;
 
 pub(crate) use catalog::{Plan, Subject, Tool};
 pub use diagnostic::{Diagnostic, InvalidPolicy, Place};
@@ -214,12 +214,6 @@ impl Policy {
             is_minimized: plan.tool.is_minimized(),
             is_flagged: plan.is_flagged(RiskLevel::Low),
         })
-    }
-
-    /// Whether screening flags a text by which a server describes itself.
-    pub fn flags_description(&self, text: &str) -> bool {
-        let threshold = self.written.screening.threshold(RiskLevel::Low);
-        threshold.is_some_and(|least| injection::screen(text, Channel::ToolDescription).confidence >= least)
     }
 
     /// Whether `mcp.methods` names this method.

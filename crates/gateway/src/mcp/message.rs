@@ -1,5 +1,8 @@
 //! JSON-RPC messages, read so that no peer can take one for something else.
 
+use std::borrow::Cow;
+
+use memchr::memmem;
 use serde_json::{Value, json};
 use toolbooth::MAX_EVENT_BYTES;
 use toolbooth::json::{self, Object};
@@ -27,20 +30,7 @@ pub(super) struct Unreadable {
 
 impl Message {
     pub(super) fn parse(line: &[u8]) -> Result<Self, Unreadable> {
-        let unreadable = |cause: String| {
-            #[derive(Default, serde::Deserialize)]
-            struct Envelope {
-                id: Option<Value>,
-                method: Option<serde::de::IgnoredAny>,
-            }
-            let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
-            let is_object = line.trim_ascii_start().starts_with(b"{");
-            let Envelope { id, method } =
-                serde_json::from_slice(line).ok().filter(|_| is_object).unwrap_or_default();
-            let id = id.or_else(|| id_of_broken(line)).filter(is_id).unwrap_or_default();
-            let is_response = is_json && is_object && method.is_none() && !id.is_null();
-            Unreadable { is_response, id, code: if is_json { INVALID_REQUEST } else { PARSE_ERROR }, cause }
-        };
+        let unreadable = |cause| Unreadable::new(line, cause);
         if line.len() > MAX_EVENT_BYTES {
             return Err(unreadable(format!("the message is larger than {} MiB", MAX_EVENT_BYTES >> 20)));
         }
@@ -81,10 +71,61 @@ fn is_id(id: &Value) -> bool {
     id.is_string() || id.is_number()
 }
 
-/// The id of a message that was cut short, where it came before the cut, so that its sender is not left waiting.
-fn id_of_broken(line: &[u8]) -> Option<Value> {
-    let start = line.get(..line.len().min(128))?;
-    let rest =
-        start.get(memchr::memmem::find(start, b"\"id\"")? + 4..)?.trim_ascii_start().strip_prefix(b":")?;
-    serde_json::Deserializer::from_slice(rest).into_iter().next()?.ok()
+impl Unreadable {
+    /// Peers write `id` first or last, so the ends of a line are enough to tell whom to answer, whatever is
+    /// wrong between them. A log line that quotes a message has neither shape.
+    fn new(line: &[u8], cause: String) -> Self {
+        const END_BYTES: usize = 160;
+        let line = line.trim_ascii();
+        let start = line.get(..END_BYTES).unwrap_or(line);
+        let end = line.get(line.len().saturating_sub(END_BYTES)..).unwrap_or(line);
+        let position = |key: &str| memmem::find(start, format!("\"{key}\"").as_bytes());
+        let first_part = ["method", "params", "result", "error"]
+            .into_iter()
+            .filter_map(|key| Some((position(key)?, key)))
+            .min();
+        let id_at = |text: &[u8], at: usize| {
+            let rest = text.get(at + 4..)?.trim_ascii_start().strip_prefix(b":")?;
+            let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<Value>();
+            let id = values.next()?.ok().filter(is_id)?;
+            Some((id, rest.get(values.byte_offset()..)?.iter().filter(|byte| b"}]".contains(byte)).count()))
+        };
+        let leading = position("id")
+            .filter(|at| first_part.is_some_and(|(part, _)| *at < part))
+            .and_then(|at| id_at(start, at));
+        let trailing = || id_at(end, memmem::rfind(end, b"\"id\"")?).filter(|(_, closings)| *closings == 1);
+        let id = leading
+            .or_else(trailing)
+            .filter(|_| line.starts_with(b"{"))
+            .map(|(id, _)| id)
+            .unwrap_or_default();
+        let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
+        let is_response = !id.is_null() && matches!(first_part, Some((_, "result" | "error")));
+        Self { id, is_response, code: if is_json { INVALID_REQUEST } else { PARSE_ERROR }, cause }
+    }
+}
+
+/// `line` with each half of a surrogate pair that stands alone replaced by U+FFFD. JavaScript writes one when
+/// it cuts a text in the middle of an emoji.
+pub(super) fn without_lone_surrogates(line: &[u8]) -> Cow<'_, [u8]> {
+    let half = |at: usize| match line.get(at..at + 4) {
+        Some([b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B']) => Some(true),
+        Some([b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F']) => Some(false),
+        _ => None,
+    };
+    let (mut mended, mut at) = (Cow::Borrowed(line), 0);
+    while let Some(found) = line.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += found;
+        match (half(at), half(at + 6)) {
+            (Some(true), Some(false)) => at += 6,
+            (Some(_), _) => mended
+                .to_mut()
+                .get_mut(at + 2..at + 6)
+                .into_iter()
+                .for_each(|hex| hex.copy_from_slice(b"fffd")),
+            (None, _) => {}
+        }
+        at += 2;
+    }
+    mended
 }

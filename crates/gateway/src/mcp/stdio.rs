@@ -20,6 +20,8 @@ const MAX_QUEUED: usize = 8_192;
 enum Ended {
     Client,
     Server,
+    #[cfg(unix)]
+    Signal,
 }
 
 struct Shared {
@@ -34,11 +36,18 @@ struct Shared {
 /// # Errors
 /// If the server cannot be started.
 pub fn proxy(relay: Relay, server: &mut Command) -> io::Result<Option<ExitStatus>> {
+    let (report, ended) = mpsc::channel();
+    #[cfg(unix)]
+    {
+        use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+        let (mut signals, report) =
+            (signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?, report.clone());
+        std::thread::spawn(move || signals.forever().try_for_each(|_| report.send(Ended::Signal)));
+    }
     let mut child = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let (to_server, queued) = mpsc::sync_channel(MAX_QUEUED);
     let shared = Arc::new(Shared { relay: Mutex::new(relay), to_server });
-    let (report, ended) = mpsc::channel();
 
     std::thread::spawn(move || {
         queued.into_iter().map_while(|message| message).try_for_each(|message| send(&mut input, &message))
@@ -46,8 +55,9 @@ pub fn proxy(relay: Relay, server: &mut Command) -> io::Result<Option<ExitStatus
     shared.pump(io::stdin(), Relay::from_client, report.clone(), Ended::Client);
     shared.pump(output, Relay::from_server, report, Ended::Server);
 
-    let has_server_ended = !matches!(ended.recv(), Ok(Ended::Client));
-    if !has_server_ended {
+    let first = ended.recv().unwrap_or(Ended::Server);
+    let has_server_ended = first == Ended::Server;
+    if first == Ended::Client {
         let (since, tick) = (Instant::now(), Duration::from_millis(5));
         while shared.relay().is_waiting()
             && since.elapsed() < DRAIN
@@ -103,10 +113,20 @@ fn send(pipe: &mut impl Write, message: &Value) -> io::Result<()> {
     pipe.write_all(&line).and_then(|()| pipe.flush())
 }
 
+/// Its input has been closed. As MCP lays down, it is then asked to stop, and then killed.
 fn stop(child: &mut Child) -> io::Result<ExitStatus> {
-    let since = Instant::now();
-    while child.try_wait()?.is_none() && since.elapsed() < GRACE {
-        std::thread::sleep(Duration::from_millis(5));
+    let exits = |child: &mut Child| {
+        let since = Instant::now();
+        while child.try_wait()?.is_none() && since.elapsed() < GRACE {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        child.try_wait()
+    };
+    if let Some(status) = exits(child)? {
+        return Ok(status);
     }
+    #[cfg(unix)]
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM)?;
+    exits(child)?;
     child.kill().and_then(|()| child.wait())
 }

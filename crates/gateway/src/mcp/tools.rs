@@ -13,9 +13,17 @@ const PURPOSE: &str = "_purpose";
 
 pub(super) fn definition(tool: &Value) -> Option<ToolDefinition> {
     let texts = [tool.get("description"), tool.get("title"), tool.pointer("/annotations/title")];
+    let output = tool.get("outputSchema").map(toolbooth::json::scalars).unwrap_or_default();
+    let sentences = output.into_iter().filter(|text| text.contains(' '));
     Some(ToolDefinition {
         name: tool.get("name")?.as_str()?.to_owned(),
-        description: texts.into_iter().flatten().filter_map(Value::as_str).collect::<Vec<_>>().join("\n"),
+        description: texts
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .chain(sentences)
+            .collect::<Vec<_>>()
+            .join("\n"),
         parameters: tool.get("inputSchema").filter(|schema| !schema.is_null()).cloned(),
     })
 }

@@ -1,5 +1,7 @@
 //! The proxy's state, with no transport: a message in, messages out.
 
+mod listing;
+
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use serde_json::{Value, json};
@@ -15,7 +17,6 @@ use super::message::{
 use super::tools;
 
 const MAX_IN_FLIGHT: usize = 4_096;
-const MAX_TOOLS: usize = 10_000;
 const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 
 /// Requests whose answers hold no content for the model, or only a catalog.
@@ -94,6 +95,8 @@ struct StartedCall {
     approved: Value,
     is_cut: bool,
     is_modern: bool,
+    /// What the agent must be told beside the result, since it is not of the call that it sent.
+    notice: Option<String>,
 }
 
 impl Relay {
@@ -127,19 +130,20 @@ impl Relay {
 
     /// Takes a message from the server.
     pub fn from_server(&mut self, line: &[u8]) -> Vec<Outgoing> {
-        match Message::parse(line) {
+        match Message::parse(&message::without_lone_surrogates(line)) {
             Ok(Message::Response { id, body }) => self.response(&id, body),
             Ok(Message::Request { id, method, body }) => self.server_request(&id, &method, body),
-            Ok(Message::Notification { method, body }) => {
+            Ok(Message::Notification { method, mut body }) => {
+                self.redact(&mut body);
                 if method == "notifications/tools/list_changed" && matches!(self.listing, Listing::Known) {
                     self.listing = Listing::Unknown;
                 }
                 self.out
                     .extend((!method.starts_with("notifications/tasks")).then_some(Outgoing::ToClient(body)));
             }
-            Err(Unreadable { id, .. }) => {
+            Err(Unreadable { id, is_response, .. }) => {
                 self.tell("dropped a line from the server that is not a readable JSON-RPC message".into());
-                if self.in_flight.contains_key(&id.to_string()) {
+                if is_response {
                     self.response(
                         &id,
                         message::error(&id, INTERNAL_ERROR, "the server's answer is unreadable or too large"),
@@ -203,6 +207,13 @@ impl Relay {
             }
             _ if PLAIN_METHODS.contains(&method) => Awaited::Plain,
             _ if CONTENT_METHODS.contains(&method) || self.booth.policy().relays(method) => {
+                if self.booth.store().ensure().is_err() {
+                    return self.answer(message::error(
+                        &id,
+                        WITHHELD,
+                        "the store did not answer, so nothing was sent",
+                    ));
+                }
                 Awaited::Content { method: method.to_owned(), meta }
             }
             _ => {
@@ -265,8 +276,10 @@ impl Relay {
                     .policy()
                     .terms(self.caller.principal.role(), permit.tool())
                     .is_some_and(|terms| terms.is_minimized);
+                let notice =
+                    permit.verdict().is_edited.then(|| format!("toolbooth: {}", permit.verdict().message));
                 let (approved, running) = permit.start();
-                Ok(StartedCall { running, sent, approved, is_cut, is_modern: false })
+                Ok(StartedCall { running, sent, approved, is_cut, is_modern: false, notice })
             }
             Ruling::Held(verdict) => {
                 let id = verdict.approval_id.as_deref().unwrap_or_default();
@@ -286,7 +299,10 @@ impl Relay {
         let is_paused = body.pointer("/result/resultType").is_some_and(|kind| kind == "input_required");
         match awaited {
             Awaited::OwnTools { meta, pages } => return self.own_tools(&body, meta, pages),
-            Awaited::Plain => self.plain_result(&mut body),
+            Awaited::Plain => {
+                body.get_mut("result").into_iter().for_each(decline_tasks);
+                self.redact(&mut body);
+            }
             Awaited::Tools { is_first_page } => self.list_tools(&mut body, is_first_page),
             Awaited::Call(call) if is_paused => {
                 self.paused.truncate(MAX_IN_FLIGHT);
@@ -303,6 +319,9 @@ impl Relay {
                         passed if passed.verdict.is_approved() => slots.put_back(outcome, passed),
                         withheld => body = tools::refusal(id, &withheld.verdict, call.is_modern),
                     }
+                }
+                if let Some(blocks) = body.pointer_mut("/result/content").and_then(Value::as_array_mut) {
+                    blocks.extend(call.notice.map(|notice| json!({ "type": "text", "text": notice })));
                 }
             }
             Awaited::Content { method, meta } => {
@@ -344,6 +363,7 @@ impl Relay {
 
     fn judge_question(&mut self, method: &str, params: Option<&mut Value>) -> Result<(), (i32, String)> {
         if PLAIN_SERVER_METHODS.contains(&method) {
+            params.into_iter().for_each(|params| self.redact(params));
             return Ok(());
         } else if method != "sampling/createMessage" && !self.booth.policy().relays(method) {
             return Err((METHOD_NOT_FOUND, "the policy's `mcp.methods` does not name this method".into()));
@@ -364,81 +384,27 @@ impl Relay {
         Ok(())
     }
 
-    fn plain_result(&mut self, body: &mut Value) {
-        let Some(result) = body.get_mut("result") else { return };
-        decline_tasks(result);
-        let is_flagged =
-            |text: &Value| text.as_str().is_some_and(|text| self.booth.policy().flags_description(text));
-        if let Some(result) =
-            result.as_object_mut().filter(|result| result.get("instructions").is_some_and(is_flagged))
-        {
-            result.shift_remove("instructions");
-            self.tell("the server's instructions are flagged as an injection, and were left out".into());
-        }
-    }
-
-    fn list_tools(&mut self, body: &mut Value, is_first_page: bool) {
-        let is_last_page = self.learn_tools(body, is_first_page).is_none();
-        if is_first_page && body.get("result").is_some() && !matches!(self.listing, Listing::Asked(_)) {
-            self.listing = if is_last_page { Listing::Known } else { Listing::Unknown };
-        }
-        if let Some(scope) = body.pointer_mut("/result/cacheScope") {
-            *scope = "private".into();
-        }
-        let Some(tools) = body.pointer_mut("/result/tools").and_then(Value::as_array_mut) else { return };
-        tools.retain_mut(|tool| {
-            let name = tool.get("name").and_then(Value::as_str).unwrap_or_default();
-            let Some(terms) = self.booth.policy().terms(self.caller.principal.role(), name) else {
-                return false;
-            };
-            if terms.is_flagged || self.listed.get(name) != tools::definition(tool).as_ref() {
-                self.tell(format!(
-                    "the tool {name:?} is flagged as poisoned, an imitation or a duplicate, and was left out"
-                ));
-                return false;
+    /// Masks and screens the words with which a server describes things and reports on its work. Names and
+    /// addresses stay, since the client sends them back.
+    fn redact(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact(item)),
+            Value::Object(members) => {
+                for (key, member) in members {
+                    if !matches!(
+                        &**key,
+                        "description" | "title" | "instructions" | "message" | "data" | "values"
+                    ) {
+                        self.redact(member);
+                    } else if let Some(redacted) =
+                        toolbooth::scan::redact(self.booth.policy(), self.caller.principal.role(), member)
+                    {
+                        *member = redacted;
+                    }
+                }
             }
-            tools::advertise(tool, &terms);
-            true
-        });
-    }
-
-    fn own_tools(&mut self, body: &Value, meta: Value, pages: usize) {
-        if let Some(cursor) = self.learn_tools(body, pages == 0).filter(|_| pages < MAX_TOOLS) {
-            return self.ask_for_tools(meta, Some(cursor), pages + 1);
+            _ => {}
         }
-        // After an error the calls are judged by the policy's own catalog, and the next one asks again.
-        let next = if body.get("result").is_some() { Listing::Known } else { Listing::Unknown };
-        if let Listing::Asked(waiting) = std::mem::replace(&mut self.listing, next) {
-            waiting.into_iter().for_each(|(id, body)| self.call(id, body));
-        }
-    }
-
-    /// Adds a page of tools to the catalog, and returns the cursor of the next.
-    fn learn_tools(&mut self, body: &Value, is_first_page: bool) -> Option<Value> {
-        let page = body.pointer("/result/tools")?.as_array()?;
-        let cursor = body.pointer("/result/nextCursor").filter(|cursor| !cursor.is_null());
-        if is_first_page && cursor.is_none() {
-            self.listed.clear();
-        }
-        let room = MAX_TOOLS.saturating_sub(self.listed.len());
-        self.listed.extend(
-            page.iter().filter_map(tools::definition).take(room).map(|tool| (tool.name.clone(), tool)),
-        );
-        self.booth = self.booth.with_tools(&self.listed.values().cloned().collect::<Vec<_>>());
-        cursor.cloned()
-    }
-
-    fn ask_for_tools(&mut self, mut meta: Value, cursor: Option<Value>, pages: usize) {
-        meta.as_object_mut().map(|meta| meta.shift_remove("progressToken"));
-        self.own_requests += 1;
-        let id = Value::from(format!("toolbooth/{}", self.own_requests));
-        let params: Object = [("_meta", meta.clone()), ("cursor", cursor.unwrap_or_default())]
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(key, value)| (key.to_owned(), value))
-            .collect();
-        let request = json!({ "jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params });
-        self.forward(id, Awaited::OwnTools { meta, pages }, request);
     }
 
     fn event(&self, body: Body, meta: &Value) -> Event {
