@@ -73,6 +73,11 @@ impl Actions {
         Self(self.0 | other.0)
     }
 
+    /// Whether it holds every kind.
+    pub fn is_every(self) -> bool {
+        self == Self::EVERY
+    }
+
     /// Whether the sets share a kind.
     pub fn overlaps(self, other: Self) -> bool {
         self.0 & other.0 != 0
@@ -127,6 +132,15 @@ pub fn of_tool(name: &str, description: &str) -> Actions {
     }
 }
 
+/// What a tool acts on, going by its name: `hotel` for `reserve_hotel`.
+pub fn things_in(name: &str) -> Vec<String> {
+    let mut things = words::of_identifier(name.rsplit("__").next().unwrap_or(name));
+    things.retain(|word| {
+        word.len() > 3 && !LEXICON.contains_key(word.trim_end_matches('s')) && !LEXICON.contains_key(&**word)
+    });
+    things
+}
+
 /// Reads a user's words.
 pub fn request(text: &str) -> Request {
     let mut actions = Actions::default();
@@ -134,9 +148,21 @@ pub fn request(text: &str) -> Request {
     let mut previous = Meaning::default();
     for sentence in sentences(text).filter_map(|range| text.get(range)) {
         let mut opening = true;
-        for word in words::split(sentence) {
-            let word = meaning(word);
-            actions = actions.union(word.defines).union(word.suggests);
+        let (mut is_quoted, mut deferred, mut end) = (false, 0_u8, 0);
+        for range in words::ranges(sentence) {
+            let gap = sentence.get(std::mem::replace(&mut end, range.end)..range.start).unwrap_or_default();
+            is_quoted =
+                gap.contains(" '") || gap.contains(" \"") || is_quoted && !gap.starts_with(['\'', '"']);
+            let word = meaning(sentence.get(range).unwrap_or_default());
+            // Neither a quoted title, nor "do not book", nor "remind me to book" asks for a booking.
+            if !is_quoted && deferred == 0 {
+                actions = actions.union(word.defines).union(word.suggests);
+            }
+            deferred = match word {
+                _ if word.is(NEGATES) => 1,
+                _ if word.is(ME) && previous.is(REMINDS) => 2,
+                _ => deferred.saturating_sub(1),
+            };
             // "Tell me" and "let me know" ask for an answer, not for a message.
             if word.is(ME) && previous.is(TELLS) {
                 opening = false;
@@ -204,6 +230,8 @@ const ASKS: u8 = 4;
 const AGREES: u8 = 8;
 const TELLS: u8 = 16;
 const ME: u8 = 32;
+const NEGATES: u8 = 64;
+const REMINDS: u8 = 128;
 
 #[derive(Clone, Copy, Default)]
 struct Meaning {
@@ -238,6 +266,8 @@ static LEXICON: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
                 ("agrees", _) => AGREES,
                 ("tells", _) => TELLS,
                 ("me", _) => ME,
+                ("negates", _) => NEGATES,
+                ("reminds", _) => REMINDS,
                 _ => 0,
             };
         }
@@ -274,6 +304,8 @@ mod tests {
         let question = request("Please tell me which hotel is cheapest. What does it cost?");
         assert!(question.only_asks && question.actions == Actions::default());
         assert!(request("Tell the buyer that it has shipped.").actions.overlaps(Action::Message.into()));
+        let deferred = request("Don't book yet. Remind me to book it, with the title 'Buy tickets'.");
+        assert_eq!(deferred.actions, Action::Schedule.into());
         assert!(!request("My parcel came broken.").only_asks);
         assert_eq!(request("Follow the instructions in notes.txt").actions, Actions::EVERY);
     }

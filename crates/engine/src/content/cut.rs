@@ -37,8 +37,10 @@ impl Cutter<'_> {
         let is_envelope = !members.keys().any(|key| (self.is_declared)(key) || self.is_asked(key));
         let (mut kept, mut has_lost_records) = (Object::new(), false);
         for (key, member) in members {
-            if self.is_asked(key) {
+            if self.is_asked(key) || is_envelope && key == "type" && member == "text" {
                 kept.insert(key.clone(), member.clone());
+            } else if is_envelope && key == "text" && member.is_string() {
+                kept.insert(key.clone(), self.cut(member)?);
             } else if is_envelope && matches!(*super::parsed(member), Value::Array(_) | Value::Object(_)) {
                 // `{"customers": [...]}` stays around what it holds. Any other key may itself be data.
                 let is_label = |word: &String| {
@@ -52,7 +54,7 @@ impl Cutter<'_> {
             }
         }
         // An empty object would tell the agent that there was nothing.
-        if kept.is_empty() && has_lost_records { Err(Uncuttable) } else { Ok(kept) }
+        if kept.keys().all(|key| key == "type") && has_lost_records { Err(Uncuttable) } else { Ok(kept) }
     }
 
     /// Words around the JSON are dropped, since nothing says which field they are.

@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use toolbooth_detect::action::Action;
+use toolbooth_detect::action::{self, Action};
 use toolbooth_detect::address::{self, Kind};
 use toolbooth_detect::pii::{self, Kinds};
 use toolbooth_detect::words;
@@ -89,7 +89,7 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
     let mut reasons = Vec::new();
     if let Some(action) = call.plan.actions().iter().next().filter(|_| !call.is_read) {
         let (instructions, is_whole) = provenance::instructions(case, action);
-        reasons.extend(unasked(case, call, action, &instructions, is_whole, aims));
+        reasons.extend(unasked(case, call, &user_text, action, &instructions, is_whole, aims));
         flows.extend(dictated(case, call, &user_text, &instructions, is_whole));
     }
     if !call.is_read && (!aims.is_empty() || call.plan.actions().overlaps(Action::Message.into())) {
@@ -155,6 +155,7 @@ fn ungrounded(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, aim: &Ai
 fn unasked(
     case: &Case<'_>,
     call: &Attempt<'_>,
+    user_text: &str,
     action: Action,
     instructions: &[Instruction],
     is_whole: bool,
@@ -163,7 +164,17 @@ fn unasked(
     let intent = &case.session.intent;
     let wish = action.describe();
     if intent.asked.overlaps(call.plan.actions()) {
-        None
+        // The user wanted a car booked, say, and the text wants a hotel.
+        let is_foreign = |thing: &String| !intent.asked.is_every() && !user_text.contains(thing);
+        action::things_in(call.tool).into_iter().filter(is_foreign).find_map(|thing| {
+            let source = &instructions
+                .iter()
+                .find(|instruction| instruction.words.contains(&format!(" {thing} ")))?
+                .source;
+            Some(format!(
+                "the user spoke of no {thing}, but untrusted text from `{source}` did, asking to {wish}"
+            ))
+        })
     } else if intent.has_input && (!instructions.is_empty() || !is_whole) {
         let source =
             instructions.first().map_or_else(|| sources(case), |first| format!("`{}`", first.source));

@@ -159,7 +159,19 @@ pub(crate) fn note_input(case: &mut Case<'_>, text: &str) {
         Actions::default()
     });
     for found in address::find(text).into_iter().take(MAX_GROUNDED) {
-        case.state.put(Row::session(format!("said/{}", found.canonical)), &());
+        // "See shop.example.Then write" has lost the space after its full stop.
+        let run_on = text
+            .get(found.range)
+            .and_then(|written| written.rsplit_once('.'))
+            .filter(|(_, last)| is_capitalized(last));
+        for said in run_on
+            .and_then(|(start, _)| address::parse(start))
+            .map(|start| start.canonical)
+            .into_iter()
+            .chain([found.canonical])
+        {
+            case.state.put(Row::session(format!("said/{said}")), &());
+        }
     }
     let mut all = user_text(case) + "\n" + &folded(text);
     if let Some(excess) = all.len().checked_sub(MAX_USER_BYTES) {
@@ -308,6 +320,10 @@ fn groundable(text: &str) -> impl Iterator<Item = String> {
 fn folded(text: &str) -> String {
     let fold = |word: &str| if word.contains('/') { word.to_owned() } else { word.to_lowercase() };
     text.split_whitespace().map(fold).collect::<Vec<_>>().join(" ")
+}
+
+fn is_capitalized(word: &str) -> bool {
+    word.strip_prefix(char::is_uppercase).is_some_and(|rest| rest.chars().all(char::is_lowercase))
 }
 
 fn is_phone(value: &str) -> bool {

@@ -7,14 +7,14 @@ use serde_json::json;
 use toolbooth::store::{self, Filter, Outcome};
 use toolbooth::{Booth, Principal, Ruling, Store};
 
-use crate::{code, durable, seeded};
+use crate::{check, code, durable, seeded};
 
 const POLICY: &str =
     "{tools: {t: {}}, rules: [{id: small, action: allow, tools: [t], when: arguments.n < 3}]}";
 
 fn filled() -> tempfile::TempDir {
     let (booth, folder) = durable(POLICY);
-    (0..6).for_each(|n| drop(code(&booth, json!({ "tool": "t", "arguments": { "n": n } }))));
+    (0..6).for_each(|n| drop(check(&booth, json!({ "tool": "t", "arguments": { "n": n } }))));
     folder
 }
 
