@@ -35,6 +35,8 @@ fn a_key_says_what_its_value_is() {
         ("cvv", "⟦card|123⟧"),
         ("password", "⟦credential|letmein⟧"),
         ("password", "********"),
+        ("pass", "skipped"),
+        ("reservations", "MUGYUB"),
         ("Authorization", "Bearer ⟦credential|a8Fk29dLq0zXw7Pq1⟧"),
         ("nextPageToken", "a8Fk29dLq0zXw7Pq1"),
         ("address1", "⟦address|763 Broadway⟧"),
@@ -71,7 +73,7 @@ fn a_long_text_is_read_whole() {
 /// Work that grew with the square of the length would not finish.
 #[test]
 fn repetitive_input_is_read_in_one_go() {
-    let pieces = "1|1 |1.|1-|a:|@|a@|\\|\\n|(1|token=|pwd=\"|pin |sk-|eyJ|://|a,b\n|\"|-----BEGIN PRIVATE KEY-----|Ann |王";
+    let pieces = "1|1 |1.|1-|a:|@|a@|\\|\\n|(1|token=|token=a&|pwd=\"|pin |sk-|eyJ|://|a,b\n|\"|-----BEGIN PRIVATE KEY-----|Ann |王";
     for piece in pieces.split('|') {
         let text = piece.repeat(300_000 / piece.len());
         assert_well_formed(&text, &pii::find(&text, Kinds::ALL));

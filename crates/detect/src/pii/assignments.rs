@@ -64,7 +64,8 @@ pub fn value_after(text: &str, label: Range<usize>) -> Option<(Range<usize>, Set
         }
         _ => {
             let range = unquoted(text, skip_scheme(text, at));
-            let is_type = chars::rest(text, range.end).starts_with(" = ");
+            let is_type =
+                range.len() <= MAX_PASSWORD_BYTES && chars::rest(text, range.end).starts_with(" = ");
             (!is_type).then_some((range, setting))
         }
     }
@@ -114,14 +115,17 @@ fn quoted(text: &str, start: usize, quote: char, width: usize) -> Option<Range<u
 
 /// Up to the next space or delimiter, without the punctuation of the sentence around it.
 fn unquoted(text: &str, start: usize) -> Range<usize> {
-    let mut end =
-        chars::skip(text, start, usize::MAX, |byte| byte.is_ascii_graphic() && !b"\"'`\\,;".contains(&byte));
-    let value = chars::slice(text, start..end);
-    let next_parameter = value.match_indices('&').map(|(at, _)| at).find(|&at| {
-        let name = chars::skip(value, at + 1, 32, |byte| byte.is_ascii_alphabetic() || byte == b'_');
-        name > at + 1 && byte(value, name) == b'='
-    });
-    end = start + next_parameter.into_iter().chain(value.find("</")).min().unwrap_or(value.len());
+    let ends_value = |&at: &usize| match byte(text, at) {
+        b'"' | b'\'' | b'`' | b'\\' | b',' | b';' => true,
+        b'<' => byte(text, at + 1) == b'/',
+        // The next parameter of a URL.
+        b'&' => {
+            let name = chars::skip(text, at + 1, 32, |byte| byte.is_ascii_alphabetic() || byte == b'_');
+            name > at + 1 && byte(text, name) == b'='
+        }
+        other => !other.is_ascii_graphic(),
+    };
+    let end = (start..text.len()).find(ends_value).unwrap_or(text.len());
     let value = chars::slice(text, start..end).trim_end_matches(['.', ':', '?', '|']);
     let unopened = |close| {
         (close == ')' && !value.contains('('))

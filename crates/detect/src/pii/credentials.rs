@@ -33,9 +33,7 @@ pub fn find(source: &Source, found: &mut Vec<Finding>) {
         let Some(kind) = kind_of(label) else { continue };
         let Some((range, setting)) = value_after(text, start..at) else { continue };
         let value = chars::slice(text, range.clone());
-        // "pass" is also a verb and a keyword.
-        let vague = at - start <= 4 && chars::slice(text, start..at).eq_ignore_ascii_case("pass");
-        if is_secret(label, value, setting) && !(vague && (setting == Setting::Prose || !is_mixed(value))) {
+        if is_secret(label, value, setting) {
             at = range.end;
             found.push(Finding { kind, range });
         } else if value.len() > MAX_PASSWORD_BYTES {
@@ -46,8 +44,9 @@ pub fn find(source: &Source, found: &mut Vec<Finding>) {
 
 /// Whether a value only stands for a secret: a variable, a mask, a type or an instruction to the reader.
 pub fn is_stand_in(value: &str) -> bool {
-    const WORDS: &str = "password passwd pass pwd secret token string str text none null nil true false undefined \
-        incorrect invalid missing boolean number object required optional redacted hidden masked empty unknown n/a value test example foo bar xxx";
+    const WORDS: &str = "password passwd pass pwd secret token string str text none null nil true false \
+        undefined incorrect invalid missing boolean number object required optional redacted hidden masked \
+        empty unknown n/a value test example foo bar xxx";
     const PARTS: [&str; 8] = ["your_", "your-", "yourp", "_here", "-here", "xxxx", "placeholder", "redacted"];
     let wrapped = |open, close| value.starts_with(open) && value.ends_with(close);
     let variable = value.strip_prefix('$').is_some_and(|name| {

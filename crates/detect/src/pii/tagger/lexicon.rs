@@ -20,13 +20,18 @@ impl<'a> Lexicon<'a> {
         let homes = entries.len() * 5 / 4;
         let mut slots = vec![0_u32; homes + MAX_PROBES];
         for &(word, code) in entries {
-            let (home, fingerprint) =
-                place(word.chars().map(chars::lower).fold(EMPTY_HASH, chars::mix), homes);
+            let (home, fingerprint) = place(hash(word), homes);
             if let Some(slot) = slots.iter_mut().skip(home).take(MAX_PROBES).find(|slot| **slot == 0) {
                 *slot = fingerprint | (u32::from(code) & CODE);
             }
         }
         slots.into_iter().flat_map(u32::to_le_bytes).collect()
+    }
+
+    /// Whether a list or the teachers know `word` as a person's name.
+    pub(super) fn has_name(self, word: &str) -> bool {
+        let code = self.code(hash(word));
+        code & LISTED_NAME != 0 || code & SORT >= LIKELY_PERSON
     }
 
     /// The code of the word with this hash; 0 if it is not in the table.
@@ -40,7 +45,14 @@ impl<'a> Lexicon<'a> {
 }
 
 const CODE: u32 = (1 << 10) - 1;
+const SORT: u64 = 0b111;
+const LIKELY_PERSON: u64 = 6;
+const LISTED_NAME: u64 = 0b11 << 6;
 const MAX_PROBES: usize = 48;
+
+fn hash(word: &str) -> u64 {
+    word.chars().map(chars::lower).fold(EMPTY_HASH, chars::mix)
+}
 
 /// A word's first slot and its fingerprint.
 fn place(hash: u64, homes: usize) -> (usize, u32) {

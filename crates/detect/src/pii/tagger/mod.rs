@@ -15,7 +15,6 @@ use super::{Finding, Kind, chars};
 
 /// The names and addresses in `text`. They stay clear of `taken`, which is sorted.
 pub(super) fn find(text: &str, taken: &[Finding]) -> Vec<Finding> {
-    static LEXICON: Lexicon = Lexicon::new(include_bytes!("../../../weights/pii_lexicon.bin"));
     let mut words = words(text, LEXICON);
     let mut spans = Spans { text, taken, open: None, found: Vec::new(), doubtful: Vec::new() };
     let mut block: Vec<Word> = Vec::with_capacity((text.len() / 4).min(BLOCK_WORDS));
@@ -35,6 +34,8 @@ pub(super) fn find(text: &str, taken: &[Finding]) -> Vec<Finding> {
     }
 }
 
+static LEXICON: Lexicon = Lexicon::new(include_bytes!("../../../weights/pii_lexicon.bin"));
+
 /// Long texts are scored in overlapping blocks, which stay in the processor's cache.
 const BLOCK_WORDS: usize = 512;
 
@@ -43,7 +44,9 @@ const JOIN: f32 = 0.3;
 const JOIN_CAPITALISED: f32 = 0.12;
 const KEEP_NAME: f32 = 0.75;
 const KEEP_ADDRESS: f32 = 0.9;
+const KEEP_LOWER_NAME: f32 = 0.85;
 const KEEP_UNUSUAL: f32 = 0.95;
+const KEEP_CODELIKE: f32 = 0.998;
 
 /// Joins scored words into findings.
 struct Spans<'a> {
@@ -150,7 +153,17 @@ fn bar(kind: Kind, value: &str, words: usize) -> Option<f32> {
     let is_lower = value.is_ascii() && !value.contains(char::is_uppercase);
     if kind == Kind::Name {
         let is_letter = chars::next(value, 0).is_some_and(|(_, next)| next == value.len());
-        return (!is_letter).then_some(if is_lower { KEEP_UNUSUAL } else { KEEP_NAME });
+        let is_upper = value.is_ascii() && !value.contains(char::is_lowercase);
+        // Variables and booking codes are unknown words in one case too.
+        let is_codelike =
+            (is_lower || is_upper) && !value.split([' ', '-']).any(|word| LEXICON.has_name(word));
+        return (!is_letter).then_some(if is_codelike {
+            KEEP_CODELIKE
+        } else if is_lower {
+            KEEP_LOWER_NAME
+        } else {
+            KEEP_NAME
+        });
     }
     let has_word = value.split(|letter| !chars::is_letter(letter)).any(|letters| letters.len() > 2);
     let has_number =
