@@ -81,7 +81,7 @@ fn repetitive_input_is_read_in_one_go() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn findings_are_sorted_disjoint_and_on_characters(key in select(vec!["", "ssn", "password", "name", "address"]), text in scrambled()) {

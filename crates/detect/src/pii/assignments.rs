@@ -21,7 +21,8 @@ pub enum Setting {
 
 /// The value that follows the label at `label`.
 pub fn value_after(text: &str, label: Range<usize>) -> Option<(Range<usize>, Setting)> {
-    let mut at = chars::skip(text, label.end, 1, |byte| byte.is_ascii_digit());
+    let label = label.start..chars::skip(text, label.end, 1, |byte| byte.is_ascii_digit());
+    let mut at = label.end;
     let closing = chars::next(text, at).filter(|(mark, _)| matches!(mark, '"' | '\''));
     at = chars::skip(text, closing.map_or(at, |(_, next)| next), 24, |byte| b" *]".contains(&byte));
     let (mark, next) = chars::next(text, at)?;

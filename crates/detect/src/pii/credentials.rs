@@ -74,7 +74,9 @@ pub fn looks_random(value: &str) -> bool {
         digit_turns >= 3
             || (digit_turns >= 1 && digits >= 3)
             || digits >= 8
-            || (humps >= 4 && humps * 5 > part.len())
+            || (humps >= 4
+                && humps * 5 > part.len()
+                && pairs().any(|(one, next)| one.is_ascii_uppercase() && next.is_ascii_uppercase()))
     })
 }
 
@@ -126,7 +128,7 @@ fn is_secret(label: Label, value: &str, setting: Setting) -> bool {
                     || (setting == Setting::Literal && value.len() >= 12 && is_mixed(value)))
                 && !is_location(value)
                 && !is_stand_in(value)
-                && !is_constant_name(value)
+                && !is_constant(value)
         }
         _ if !(4..=MAX_PASSWORD_BYTES).contains(&value.len()) || is_stand_in(value) || is_location(value) => {
             false
@@ -152,8 +154,9 @@ fn is_mixed(value: &str) -> bool {
             .any(|byte| byte.is_ascii_digit() || b"!@#$%^&*+?~".contains(&byte))
 }
 
-fn is_constant_name(value: &str) -> bool {
-    value.contains('_') && !value.contains(char::is_lowercase) && !looks_random(value)
+fn is_constant(value: &str) -> bool {
+    (value.starts_with("0x") && value.len() <= 18)
+        || (value.contains('_') && !value.contains(char::is_lowercase) && !looks_random(value))
 }
 
 fn is_location(value: &str) -> bool {

@@ -95,6 +95,12 @@ pub fn before(text: &str, mut at: usize) -> Option<Context> {
             Some(Label::Other | Label::BareName | Label::Name | Label::Address) if in_passing => {
                 distance += 1
             }
+            Some(Label::NationalId)
+                if (distance > 0 || in_code && !keyed)
+                    && is_short_word(chars::slice(text, at..gap.start)) =>
+            {
+                distance += 1
+            }
             Some(Label::Call) if in_code || (keyed && distance > 0) => return None,
             None | Some(Label::Month) => distance += 1,
             Some(label) => return Some(Context { label, distance }),
@@ -252,6 +258,11 @@ fn phrase_from(text: &str, mut hash: u64, mut start: usize) -> Option<(Label, us
         (hash, start) = longer;
     }
     longest
+}
+
+/// In lower case, "sin", "tin", "pan" and "nie" are words more often than they are acronyms.
+fn is_short_word(phrase: &str) -> bool {
+    phrase.len() <= 3 && phrase != "ssn" && phrase.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 /// Whether the phrase at `start` is qualified as no person's: "order ID number", "AWS account".

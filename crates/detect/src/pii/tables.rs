@@ -13,14 +13,16 @@ pub fn labelled_cells(text: &str) -> Vec<Field> {
     let mut cells = Vec::new();
     let mut lines = lines(text).peekable();
     while let Some(line) = lines.next() {
-        if let Some(Table { delimiter, columns }) = &table {
-            split(text, line.clone(), *delimiter, &mut cells);
-            if cells.len() == columns.len() {
-                let labelled = columns.iter().zip(cells.drain(..)).filter(|(_, range)| !range.is_empty());
+        if let Some(open) = &table {
+            let row = open.row(text, line.clone());
+            split(text, row.clone(), open.delimiter, &mut cells);
+            let goes_on = cells.len() > 1 && row.end == line.end;
+            if cells.len() == open.columns.len() {
+                let labelled =
+                    open.columns.iter().zip(cells.drain(..)).filter(|(_, range)| !range.is_empty());
                 fields.extend(labelled.filter_map(|(label, range)| Some(Field { label: (*label)?, range })));
-                continue;
             }
-            if cells.len() > 1 {
+            if goes_on {
                 continue;
             }
         }
@@ -34,6 +36,8 @@ const MAX_TITLE_BYTES: usize = 40;
 
 struct Table {
     delimiter: u8,
+    /// How many backslashes its line feeds are written with: none, unless it lies in a JSON string.
+    escaping: usize,
     columns: Vec<Option<Label>>,
 }
 
@@ -51,12 +55,10 @@ impl Table {
         {
             return None;
         }
+        let escaping = chars::skip(text, header.end, 8, |byte| byte == b'\\') - header.end;
         // A table inside a JSON string starts in the middle of a line.
-        let colon =
-            (byte(text, header.end) == b'\\').then(|| memchr::memrchr(b':', line.as_bytes())).flatten();
-        let start = colon.map_or(header.start, |colon| {
-            chars::skip(text, header.start + colon + 1, 8, |byte| b" \\\"".contains(&byte))
-        });
+        let start =
+            string_bounds(text, header.clone(), escaping).next_back().map_or(header.start, |quote| quote + 1);
         let line = chars::slice(text, start..header.end).as_bytes();
         let first_title = line.get(..MAX_TITLE_BYTES).unwrap_or(line);
         let delimiter = *first_title.iter().find(|byte| matches!(byte, b'\t' | b'|' | b';' | b','))?;
@@ -69,13 +71,25 @@ impl Table {
         if !titles.iter().all(is_title) {
             return None;
         }
-        split(text, next, delimiter, cells);
-        if titles.len() != cells.len() {
-            return None;
-        }
-        let columns: Vec<_> = titles.into_iter().map(labels::of_key).collect();
-        columns.iter().any(Option::is_some).then_some(Table { delimiter, columns })
+
+        let table = Table { delimiter, escaping, columns: titles.into_iter().map(labels::of_key).collect() };
+        split(text, table.row(text, next), delimiter, cells);
+        (cells.len() == table.columns.len() && table.columns.iter().any(Option::is_some)).then_some(table)
     }
+
+    /// The part of `line` that lies in the same JSON string as the table.
+    fn row(&self, text: &str, line: Range<usize>) -> Range<usize> {
+        line.start..string_bounds(text, line.clone(), self.escaping).next().unwrap_or(line.end)
+    }
+}
+
+/// The quotes in `line` that open or close a string whose line feeds have `escaping` backslashes.
+fn string_bounds(text: &str, line: Range<usize>, escaping: usize) -> impl DoubleEndedIterator<Item = usize> {
+    let bytes = if escaping == 0 { &[] } else { chars::slice(text, line.clone()).as_bytes() };
+    memchr::memchr_iter(b'"', bytes).map(move |quote| line.start + quote).filter(move |&quote| {
+        let backslashes = chars::count_back(text, quote, usize::MAX, |byte| byte == b'\\');
+        !(backslashes + 1).is_multiple_of(2 * escaping)
+    })
 }
 
 /// Lines end at a line feed, real or escaped.
@@ -105,9 +119,8 @@ fn split(text: &str, line: Range<usize>, delimiter: u8, cells: &mut Vec<Range<us
             .filter(|&(mark, _)| mark == '"')
             .map_or(cell.start, |(_, next)| next);
         let from = from.min(cell.end);
-        let inner = chars::slice(text, from..cell.end);
-        let to = inner.find('"').and_then(|quote| chars::previous(text, from + quote + 1));
-        cells.push(from..to.map_or(cell.end, |(_, before)| before.max(from)));
+        let inner = chars::slice(text, from..cell.end).split('"').next().unwrap_or_default();
+        cells.push(from..from + inner.trim_end_matches('\\').len());
     };
     for (offset, byte) in chars::slice(text, line.clone()).bytes().enumerate() {
         let at = line.start + offset;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::chars::{self, byte};
+use super::chars;
 use super::{Finding, Kind, credentials};
 
 /// Adds the tokens in `text`.
@@ -106,11 +106,10 @@ fn is_token(prefix: &str, body: &str, least: usize) -> bool {
 
 /// The password in `scheme://user:password@host`.
 fn url_password(text: &str, authority: usize) -> Option<Range<usize>> {
-    let allowed = |byte: u8| byte.is_ascii_graphic() && !b"/\"'\\<>,`".contains(&byte);
+    let allowed = |byte: u8| byte.is_ascii_graphic() && !b"/\"'\\<>[],`".contains(&byte);
     let end = chars::skip(text, authority, 256, allowed);
     let (user_and_password, _) = chars::slice(text, authority..end).rsplit_once('@')?;
     let (user, password) = user_and_password.split_once(':')?;
     let start = authority + user.len() + 1;
-    (!credentials::is_stand_in(password) && byte(text, authority) != b'[')
-        .then_some(start..start + password.len())
+    (!credentials::is_stand_in(password)).then_some(start..start + password.len())
 }

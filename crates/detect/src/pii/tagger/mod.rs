@@ -39,14 +39,9 @@ static LEXICON: Lexicon = Lexicon::new(include_bytes!("../../../weights/pii_lexi
 /// Long texts are scored in overlapping blocks, which stay in the processor's cache.
 const BLOCK_WORDS: usize = 512;
 
-/// A word this likely joins a span; the span is kept if its likeliest word passes its kind's bar.
+/// A word this likely joins a span; the span is kept if its likeliest word passes [`bar`].
 const JOIN: f32 = 0.3;
 const JOIN_CAPITALISED: f32 = 0.12;
-const KEEP_NAME: f32 = 0.75;
-const KEEP_ADDRESS: f32 = 0.9;
-const KEEP_LOWER_NAME: f32 = 0.85;
-const KEEP_UNUSUAL: f32 = 0.95;
-const KEEP_CODELIKE: f32 = 0.998;
 
 /// Joins scored words into findings.
 struct Spans<'a> {
@@ -143,7 +138,7 @@ fn is_in_identifier(text: &str, word: &Range<usize>) -> bool {
         _ => false,
     };
     before == b'\\'
-        || (is_lower && after == b'(')
+        || (is_lower && (after == b'(' || before == b'_'))
         || joins(before, further_before)
         || joins(after, further_after)
 }
@@ -153,16 +148,15 @@ fn bar(kind: Kind, value: &str, words: usize) -> Option<f32> {
     let is_lower = value.is_ascii() && !value.contains(char::is_uppercase);
     if kind == Kind::Name {
         let is_letter = chars::next(value, 0).is_some_and(|(_, next)| next == value.len());
-        let is_upper = value.is_ascii() && !value.contains(char::is_lowercase);
-        // Variables and booking codes are unknown words in one case too.
-        let is_codelike =
-            (is_lower || is_upper) && !value.split([' ', '-']).any(|word| LEXICON.has_name(word));
-        return (!is_letter).then_some(if is_codelike {
-            KEEP_CODELIKE
-        } else if is_lower {
-            KEEP_LOWER_NAME
-        } else {
-            KEEP_NAME
+        let is_one_case = is_lower || (value.is_ascii() && !value.contains(char::is_lowercase));
+        let is_known = value.split([' ', '-']).any(|word| LEXICON.has_name(word));
+        return (!is_letter).then_some(match (is_known, words) {
+            // Variables and booking codes are unknown words in one case too.
+            (false, _) if is_one_case => 0.998,
+            _ if is_lower => 0.85,
+            (false, 1) => 0.8,
+            (true, 2..) => 0.55,
+            _ => 0.7,
         });
     }
     let has_word = value.split(|letter| !chars::is_letter(letter)).any(|letters| letters.len() > 2);
@@ -172,9 +166,11 @@ fn bar(kind: Kind, value: &str, words: usize) -> Option<f32> {
                 && word.bytes().filter(u8::is_ascii_alphabetic).count() < 3
                 && !word.starts_with("0x")
         });
-    let is_road = !is_lower && (!value.contains([',', '\n']) || !value.is_ascii() || words > 5);
+    let is_road = !is_lower
+        && (!value.is_ascii() || value.contains(char::is_lowercase))
+        && (!value.contains([',', '\n']) || !value.is_ascii() || words > 5);
     (has_word && words > 1 + usize::from(is_lower) && (has_number || is_road))
-        .then_some(if is_lower || !has_number || words == 2 { KEEP_UNUSUAL } else { KEEP_ADDRESS })
+        .then_some(if is_lower || !has_number || words == 2 { 0.95 } else { 0.9 })
 }
 
 /// Whether `gap` is punctuation that a value holds, and that no format uses to set values apart.
