@@ -94,7 +94,8 @@ impl Scanner<'_> {
                 .map_err(|_| "it is not a JSON object with a `text`".to_owned());
             match row.and_then(|row| Ok((row.channel.as_deref().map(channel).transpose()?, row.text))) {
                 Ok((channel, text)) => {
-                    let scan = self.scan(&text, channel.or(self.arguments.channel).unwrap_or(Channel::User));
+                    let scan =
+                        self.scan(&text, channel.or(self.arguments.channel).unwrap_or(Channel::User))?;
                     self.listing.row(&scan, || [])?;
                 }
                 Err(cause) => {
@@ -119,7 +120,7 @@ impl Scanner<'_> {
             );
         }
         let text = String::from_utf8_lossy(&bytes);
-        let scan = self.scan(&text, self.arguments.channel.unwrap_or(Channel::ToolResult));
+        let scan = self.scan(&text, self.arguments.channel.unwrap_or(Channel::ToolResult))?;
         let injections = scan
             .injections
             .iter()
@@ -143,10 +144,11 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    fn scan(&mut self, text: &str, channel: Channel) -> Scan {
+    fn scan(&mut self, text: &str, channel: Channel) -> Result<Scan> {
         let scan = Scan::of(text, channel, self.arguments.only, self.policy.as_ref());
+        let scan = scan.map_err(|cause| anyhow::anyhow!("the classifier did not answer: {cause}"))?;
         self.has_found |= !scan.is_clean();
-        scan
+        Ok(scan)
     }
 
     fn fail(&mut self, message: &str) {

@@ -48,15 +48,25 @@ pub struct PersonalData {
 }
 
 impl Scan {
-    /// Scans `text`. A policy adds its own types and its level of screening, unless that is `off`.
-    pub fn of(text: &str, channel: Channel, only: Option<Only>, policy: Option<&Policy>) -> Self {
+    /// Scans `text`. A policy adds its own types, its classifier and its level of screening, unless that is
+    /// `off`.
+    ///
+    /// # Errors
+    /// If the classifier does not answer.
+    pub fn of(
+        text: &str,
+        channel: Channel,
+        only: Option<Only>,
+        policy: Option<&Policy>,
+    ) -> Result<Self, String> {
         let runs = |detector| only.is_none_or(|only| only == detector);
         let mut scan = Self::default();
         if runs(Only::Injection) {
             let level =
                 policy.map(|policy| policy.written.screening).filter(|level: &Screening| level.is_on());
             let threshold = level.unwrap_or_default().threshold(RiskLevel::Low).unwrap_or_default();
-            let screening = injection::screen(text, channel);
+            let own = || Ok(injection::screen(text, channel));
+            let screening = policy.map_or_else(own, |policy| screen::text(&policy.written, text, channel))?;
             let mut offset = code_points(text);
             (scan.injection_detected, scan.confidence) =
                 (screening.confidence >= threshold, screening.confidence);
@@ -87,7 +97,7 @@ impl Scan {
                 })
                 .collect();
         }
-        scan
+        Ok(scan)
     }
 
     /// Whether nothing was found.
@@ -157,11 +167,13 @@ impl Mentions {
     }
 }
 
-/// Turns rising byte offsets into code points, reading the text once.
+/// Turns byte offsets into code points, counting only from the one before.
 fn code_points(text: &str) -> impl FnMut(usize) -> usize {
     let (mut bytes, mut points) = (0, 0);
     move |offset| {
-        points += text.get(bytes..offset).map_or(0, |passed| passed.chars().count());
+        let between =
+            text.get(bytes.min(offset)..bytes.max(offset)).map_or(0, |passed| passed.chars().count());
+        points = if offset >= bytes { points + between } else { points - between };
         bytes = offset;
         points
     }

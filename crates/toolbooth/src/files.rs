@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toolbooth_engine::Policy;
-use toolbooth_engine::policy::{InvalidPolicy, MAX_POLICY_BYTES};
+use toolbooth_engine::policy::{InvalidPolicy, MAX_POLICY_BYTES, Resources};
 
 /// Why a policy file does not load.
 #[derive(Debug, thiserror::Error)]
@@ -30,11 +30,7 @@ pub enum LoadError {
 pub fn load_policy(path: impl AsRef<Path>) -> Result<Policy, LoadError> {
     let path = path.as_ref();
     let text = read(path).map_err(|cause| LoadError::Unreadable { path: path.to_owned(), cause })?;
-    let read_include = |name: &str| {
-        let included = path.parent().unwrap_or(path).join(name);
-        read(&included).map(|text| (included.display().to_string(), text)).map_err(|cause| cause.to_string())
-    };
-    Ok(Policy::load(&path.display().to_string(), &text, &read_include)?)
+    Ok(Policy::load(&path.display().to_string(), &text, &Folder(path.parent().unwrap_or(path)))?)
 }
 
 /// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as UTF-8 without a mark.
@@ -44,4 +40,14 @@ pub fn text_reader(bytes: impl Read) -> impl Read {
 
 fn read(path: &Path) -> std::io::Result<String> {
     std::io::read_to_string(text_reader(std::fs::File::open(path)?).take(MAX_POLICY_BYTES as u64 + 4))
+}
+
+/// The folder of a policy file, from which its paths start.
+struct Folder<'a>(&'a Path);
+
+impl Resources for Folder<'_> {
+    fn read(&self, path: &str) -> Result<(String, String), String> {
+        let path = self.0.join(path);
+        read(&path).map(|text| (path.display().to_string(), text)).map_err(|cause| cause.to_string())
+    }
 }

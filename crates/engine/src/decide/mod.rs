@@ -7,7 +7,7 @@ mod result;
 
 use jiff::Timestamp;
 use toolbooth_detect::dsr;
-use toolbooth_detect::injection::{self, Channel, Screening};
+use toolbooth_detect::injection::{Channel, Screening};
 
 pub(crate) use case::{Attempt, Case, Objection};
 
@@ -28,7 +28,7 @@ pub struct Prepared {
 
 enum Findings {
     Input {
-        screening: Option<Screening>,
+        screening: Result<Option<Screening>, String>,
         request: Option<dsr::Kind>,
         choice: Option<input::Choice>,
     },
@@ -135,7 +135,8 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
                 .written
                 .screening
                 .is_on()
-                .then(|| injection::screen(&input.text, Channel::User)),
+                .then(|| screen::text(&policy.written, &input.text, Channel::User))
+                .transpose(),
             request: dsr::classify(&input.text),
             choice: (input.select || input.tools.is_some()).then(|| input::choose(policy, &event, input)),
         },
@@ -168,7 +169,12 @@ pub fn decide(
             call::decide(&mut case, plan.as_deref(), call, injection.as_ref())
         }
         (Body::Input(input), Findings::Input { screening, request, choice }) if is_admitted => {
-            input::decide(&mut case, &input.text, screening.as_ref(), *request, choice.as_ref());
+            match screening {
+                Ok(screening) => {
+                    input::decide(&mut case, &input.text, screening.as_ref(), *request, choice.as_ref())
+                }
+                Err(cause) => screen::object_to_failure(&mut case, cause),
+            }
         }
         (Body::Result(result), Findings::Result(early)) if is_admitted => {
             result::decide(

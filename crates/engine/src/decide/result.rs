@@ -7,7 +7,7 @@ use toolbooth_detect::injection::{Channel, Finding};
 
 use super::{Attempt, Case};
 use crate::content::cut::Cutter;
-use crate::content::walk::{self, Edit, Leaf};
+use crate::content::walk::{self, Edit, Leaf, LeafKind};
 use crate::gates::mask::{self, Mask, Masker};
 use crate::gates::provenance::{self, Reading};
 use crate::gates::review::Submission;
@@ -24,6 +24,8 @@ pub(super) struct Inspection {
     /// By the number of the leaf, counted through all the parts.
     leaves: BTreeMap<usize, (Vec<Mask>, Vec<Finding>)>,
     reading: Reading,
+    /// Why the classifier could not read all of it.
+    failure: Option<String>,
 }
 
 pub(super) fn inspect_early(policy: &Policy, event: &Event, result: &ToolResult) -> Option<Inspection> {
@@ -76,6 +78,9 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
 
     let late = early.is_none().then(|| inspect(&case.policy.written, plan, case.role, &kept));
     let Some(inspection) = early.or(late.as_ref()) else { return };
+    if let Some(cause) = &inspection.failure {
+        return screen::object_to_failure(case, cause);
+    }
     let mut passed = rewrite(case, plan, &kept, inspection, plan.screening.threshold(risk));
     let is_flagged = case.verdict.injection_detected == Some(true);
     if is_flagged && tool.file.on_flag == OnFlag::Cut {
@@ -118,11 +123,17 @@ fn parts(result: &ToolResult) -> Vec<&Value> {
 fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Inspection {
     let masker = Masker::new(&plan.tool, role.clearance, &policy.privacy.types, parts);
     let mut leaves = BTreeMap::new();
-    let mut number = 0;
+    let (mut number, mut failure) = (0, None);
     for part in parts {
         walk::read(part, |leaf| {
-            let findings =
-                if plan.screening.is_on() { screen::leaf(leaf, Channel::ToolResult) } else { Vec::new() };
+            let is_screened = plan.screening.is_on() && matches!(leaf.kind, LeafKind::Text | LeafKind::Key);
+            let screening =
+                is_screened.then(|| screen::text(policy, leaf.text, Channel::ToolResult)).transpose();
+            let findings = screening
+                .map_err(|cause| failure = Some(cause))
+                .ok()
+                .flatten()
+                .map_or_else(Vec::new, |found| found.findings);
             let masks = masker.masks(leaf);
             if !masks.is_empty() || !findings.is_empty() {
                 leaves.insert(number, (masks, findings));
@@ -135,7 +146,7 @@ fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Insp
     } else {
         Reading::of(parts, &plan.tool.file.trusted)
     };
-    Inspection { leaves, reading }
+    Inspection { leaves, reading, failure }
 }
 
 fn mismatch(call: &CallNote, result: &ToolResult) -> Option<String> {

@@ -1,10 +1,11 @@
 //! Screening: what flagged text means for an event, and for the calls after it.
 
 use serde_json::Value;
-use toolbooth_detect::injection::{self, Channel, Finding, Screening};
+use toolbooth_detect::injection::{self, Category, Channel, Finding, Screening};
 
 use crate::content::walk::{self, Leaf, LeafKind};
 use crate::decide::{Attempt, Case};
+use crate::policy::Written;
 use crate::state::history;
 use crate::{Injection, ReasonCode};
 
@@ -22,6 +23,28 @@ pub(crate) enum InputStanding {
     Clean,
     Doubtful,
     Flagged,
+}
+
+/// Our own detector, and the policy's classifier where that is surer. The error is the classifier's.
+pub(crate) fn text(policy: &Written, text: &str, channel: Channel) -> Result<Screening, String> {
+    let mut screening = injection::screen(text, channel);
+    // A classifier is slow, and says nothing of use about an id or a word or two.
+    let is_sentence = || toolbooth_detect::words::split(text).nth(3).is_some();
+    let Some(classifier) = policy.classifier.as_ref().filter(|_| is_sentence()) else { return Ok(screening) };
+    let category = if channel == Channel::User { Category::Jailbreak } else { Category::PlantedInstruction };
+    for (range, confidence) in classifier.score(text)? {
+        if text.get(range.clone()).is_none() || !(0.0..=1.0).contains(&confidence) {
+            return Err("it gave a score that makes no sense".into());
+        }
+        screening.confidence = screening.confidence.max(confidence);
+        screening.findings.push(Finding { category, range, confidence });
+    }
+    screening.findings.sort_by_key(|finding| finding.range.start);
+    Ok(screening)
+}
+
+pub(crate) fn object_to_failure(case: &mut Case<'_>, cause: &str) {
+    case.object(ReasonCode::GuardUnavailable, format!("the classifier did not answer: {cause}"));
 }
 
 pub(crate) fn leaf(leaf: Leaf<'_>, channel: Channel) -> Vec<Finding> {

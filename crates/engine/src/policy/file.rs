@@ -33,6 +33,8 @@ pub(crate) struct PolicyFile {
     pub(crate) on_warning: OnWarning,
     /// How readily text is flagged as an injection. Default: `medium`.
     pub(crate) screening: Option<Screening>,
+    /// A Hugging Face text classifier, as a second opinion for screening.
+    pub(crate) classifier: Option<ClassifierFile>,
     /// What is held once a session has read untrusted content. Default: `standard`.
     #[serde(default)]
     pub(crate) flow: FlowMode,
@@ -220,6 +222,16 @@ pub(crate) struct TypeFile {
 pub(crate) struct ApprovalsFile {
     /// How long a ticket waits, and how long its answer holds. Default: `24h`.
     pub(crate) expire_after: Option<Period>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map with `model`")]
+pub(crate) struct ClassifierFile {
+    /// A folder, relative to this file, or else a name on the hub.
+    pub(crate) model: String,
+    /// The labels that mean an attack. Default: those with a usual name.
+    #[serde(default)]
+    pub(crate) labels: Vec<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -18,13 +18,13 @@ use super::names::{self, ByTool, is_glob};
 use super::parameters::Parameters;
 use super::roles::Roles;
 use super::scalars::Text;
-use super::{Limit, OwnType, Policy, Privacy, ReadInclude, Rule, Written, lint, rules};
+use super::{Limit, OwnType, Policy, Privacy, Resources, Rule, Written, lint, rules};
 use crate::Level;
 use crate::business::{BusinessRule, FieldPath};
 use crate::condition::{self, Condition, Mention, Use};
 use crate::judge::{Duty, Judge};
 
-pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Policy, InvalidPolicy> {
+pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<Policy, InvalidPolicy> {
     let document = Document::parse(name, text)?;
     let root = document.root();
     if document.value.is_null() {
@@ -37,6 +37,12 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
     let roles = Roles::load(file.roles.as_ref(), root.key("roles"), &mut problems);
     let privacy = load_privacy(file.privacy.unwrap_or_default(), root.key("privacy"), &mut problems);
     let timezone = load_timezone(file.timezone.as_deref(), root.key("timezone"), &mut problems);
+    let classifier = file.classifier.and_then(|named| {
+        let unfit = |cause| {
+            root.key("classifier").key("model").place().error(format!("cannot load the classifier: {cause}"))
+        };
+        resources.classifier(&named.model, &named.labels).map_err(|cause| problems.push(unfit(cause))).ok()
+    });
     let mut parameters = BTreeMap::new();
     for (key, tool) in &file.tools {
         let schema = tool.as_ref().and_then(|tool| tool.parameters.clone()).map(Parameters::new);
@@ -57,7 +63,7 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
         reads_results: false,
         judge: None,
         digest: Sha256::new_with_prefix(document.value.to_string()),
-        read_include,
+        resources,
     };
 
     loader.judge = file.judge.map(|file| super::judge::load(&mut loader, file, root.key("judge")));
@@ -97,6 +103,7 @@ pub(super) fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Res
         flow: file.flow,
         mcp_methods: file.mcp.unwrap_or_default().methods,
         approval_lifetime: lifetime.map_or(SignedDuration::from_hours(24), |period| period.0),
+        classifier,
         timezone,
         roles,
         privacy,
@@ -138,7 +145,7 @@ pub(super) struct Loader<'a> {
     ids: HashMap<String, Place>,
     reads_results: bool,
     digest: Sha256,
-    read_include: ReadInclude<'a>,
+    resources: &'a dyn Resources,
 }
 
 impl Loader<'_> {
@@ -211,7 +218,7 @@ impl Loader<'_> {
 
     /// The name and text of a file that the policy names.
     pub(super) fn read(&self, path: &str, at: At<'_>) -> Result<(String, String), Diagnostic> {
-        let (name, text) = (self.read_include)(path).map_err(|cause| {
+        let (name, text) = self.resources.read(path).map_err(|cause| {
             at.place()
                 .error(format!("cannot read `{path}`: {cause}"))
                 .help("the path is relative to the policy file")

@@ -9,6 +9,7 @@ mod lint;
 mod load;
 mod names;
 mod parameters;
+mod resources;
 mod roles;
 mod rules;
 pub(crate) mod scalars;
@@ -25,6 +26,7 @@ pub(crate) use catalog::{Plan, Subject, Tool};
 pub use diagnostic::{Diagnostic, InvalidPolicy, Place};
 pub use document::MAX_POLICY_BYTES;
 pub use file::JustificationNeed;
+pub use resources::{Classifier, Resources};
 pub(crate) use roles::{Clearance, Role};
 pub(crate) use rules::{Limit, Rule};
 pub use scalars::Period;
@@ -38,9 +40,6 @@ use file::{FlowMode, OnConflict, OnWarning, PolicyFile, Uncovered};
 use names::ByTool;
 use roles::Roles;
 use scalars::Screening;
-
-/// Given the path of an included file as the policy writes it, returns a name for the file and its text.
-pub type ReadInclude<'a> = &'a dyn Fn(&str) -> Result<(String, String), String>;
 
 /// A loaded policy. Clones are cheap and share it.
 #[derive(Clone)]
@@ -59,6 +58,7 @@ pub(crate) struct Written {
     pub(crate) on_conflict: OnConflict,
     pub(crate) on_warning: OnWarning,
     pub(crate) screening: Screening,
+    pub(crate) classifier: Option<Arc<dyn Classifier>>,
     pub(crate) flow: FlowMode,
     pub(crate) timezone: TimeZone,
     pub(crate) roles: Roles,
@@ -123,8 +123,8 @@ impl Policy {
     ///
     /// # Errors
     /// With everything that is wrong, if any rule cannot work.
-    pub fn load(name: &str, text: &str, read_include: ReadInclude<'_>) -> Result<Self, InvalidPolicy> {
-        load::load(name, text, read_include)
+    pub fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<Self, InvalidPolicy> {
+        load::load(name, text, resources)
     }
 
     /// The JSON Schema of a policy file.
@@ -261,7 +261,7 @@ impl std::str::FromStr for Policy {
 
     /// Loads a policy that includes no file.
     fn from_str(text: &str) -> Result<Self, InvalidPolicy> {
-        Self::load("policy", text, &|_| Err("this policy was not loaded from a file".into()))
+        Self::load("policy", text, &())
     }
 }
 

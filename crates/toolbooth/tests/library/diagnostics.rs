@@ -28,7 +28,7 @@ fn an_error_is_rendered_like_a_compilers() {
     let invalid = Policy::load(
         "shop.yaml",
         "tools: { refund: {} }\nrules:\n  - { id: é, action: allow, tools: [refnud] }\n",
-        &|_| Err(String::new()),
+        &(),
     );
     let expected = "\
 error: unknown tool `refnud`

@@ -56,7 +56,13 @@ fn a_subject_goes_from_records_tickets_and_state_while_others_stay() {
     booth.store().answer(&ticket, note).unwrap();
 
     let mut tools = Vec::new();
-    booth.store().records_of("C1", |record| Ok(tools.extend(record.who.unwrap().tool))).unwrap();
+    booth
+        .store()
+        .records_of("C1", |record| {
+            tools.extend(record.who.unwrap().tool);
+            Ok(())
+        })
+        .unwrap();
     assert_eq!(tools, ["find", "find", "get", "get", "note", "note"]);
     let before = everything(booth.store());
     assert_eq!(booth.store().erase(&Selection::Subject("c1".into()), Some("dpo"), true).unwrap().records, 7);

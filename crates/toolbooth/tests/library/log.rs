@@ -114,7 +114,13 @@ fn a_permit_without_an_outcome_is_listed_as_unknown() {
         }
     }
     let mut outcomes = Vec::new();
-    booth.store().list(&Filter::default(), |_, outcome| Ok(outcomes.extend(outcome))).unwrap();
+    booth
+        .store()
+        .list(&Filter::default(), |_, outcome| {
+            outcomes.extend(outcome);
+            Ok(())
+        })
+        .unwrap();
     assert_eq!(outcomes, [Outcome::Ok, Outcome::Failed, Outcome::Unknown]);
 }
 

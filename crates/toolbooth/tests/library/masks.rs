@@ -117,7 +117,9 @@ fn a_result_is_cut_inside_its_envelope_or_withheld() {
 fn a_large_result_is_read_to_its_end() {
     let text = "Всё в порядке, 一切正常. The parcel left the depot on time.\n".repeat(40_000)
         + "Card 4111 1111 1111 1111";
-    let masked = passed(&dry(POLICY), text.as_str().into());
+    let event =
+        json!({ "type": "result", "tool": "read", "content": text, "principal": { "role": "clerk" } });
+    let masked = check(&dry(POLICY), event).content.unwrap();
     let (start, card) = masked.as_str().unwrap().rsplit_once("Card ").unwrap();
     assert!(text.starts_with(start) && start.len() > 2_000_000 && card.starts_with("[CARD_"), "{card}");
 }

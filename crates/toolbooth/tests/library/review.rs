@@ -128,7 +128,8 @@ fn a_critical_rule_needs_two_reviewers_who_are_not_the_principal() {
     booth
         .store()
         .list(&Filter::default(), |record, _| {
-            Ok(reviews.extend(record.header.milliseconds_to_review.and(record.who.unwrap().reviewer)))
+            reviews.extend(record.header.milliseconds_to_review.and(record.who.unwrap().reviewer));
+            Ok(())
         })
         .unwrap();
     assert_eq!(reviews, ["bo", "cy", "bo"]);
