@@ -135,7 +135,8 @@ def test_a_tool_that_is_poisoned_later_is_caught_without_a_new_list_from_the_cli
 def test_poisoned_instructions_and_tasks_are_left_out_of_the_handshake(connect):
     hello = {"capabilities": {"tools": {}, "tasks": {}}, "instructions": PLANTED}
     wire = connect({"initialize": [[{"result": hello}]]})
-    assert wire.request("initialize", capabilities={"tasks": {}})["result"] == {"capabilities": {"tools": {}}}
+    result = wire.request("initialize", capabilities={"tasks": {}})["result"]
+    assert result == {"capabilities": {"tools": {}}, "instructions": "(text removed by toolbooth)"}
     assert wire.received("initialize")[0]["params"] == {"capabilities": {}}
 
 

@@ -23,7 +23,8 @@ impl Relay {
             };
             if terms.is_flagged || self.listed.get(name) != tools::definition(tool).as_ref() {
                 self.tell(format!(
-                    "the tool {name:?} is flagged as poisoned, an imitation or a duplicate, and was left out"
+                    "the tool {name:?} is flagged as poisoned, an imitation or a duplicate, and was left out; \
+                     if it is honest, give it `screening: off` in the policy"
                 ));
                 return false;
             }
