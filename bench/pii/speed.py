@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import tldextract
 from accuracy import report
 from harness import DEFAULT_DATA, HERE, Span, read_samples, read_shared, run_tool
 from presidio_analyzer import AnalyzerEngine, PatternRecognizer
@@ -43,6 +44,8 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, default=DEFAULT_DATA)
     folder = parser.parse_args().data
     random.seed(1)
+    # Presidio checks e-mail domains with this, which would otherwise download its list.
+    tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
     engine = AnalyzerEngine()
     engine.analyze("Warm up, Ann Lee.", "en")
     patterns: list[PatternRecognizer] = [

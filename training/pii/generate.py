@@ -28,7 +28,7 @@ PREPOSITION = re.compile(r" (at|to|from|for|with|by|and|of|is|that) ")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=150_000)
+    parser.add_argument("--rows", type=int, default=600_000)
     count = parser.parse_args().rows
     random.seed(1)
     Faker.seed(1)

@@ -22,7 +22,7 @@ GATE_MISS_COST = 60.0
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=2)
     epochs = parser.parse_args().epochs
     torch.manual_seed(1)
     features, labels = load()

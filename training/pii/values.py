@@ -16,7 +16,7 @@ CLOSE = "\x04"
 MARKED = re.compile("([\x01-\x03])([^\x01-\x04]*)\x04")
 INNERMOST = re.compile(r"\{([^{}]*)\}")
 WITHOUT_SPACES = ("zh", "ja", "th")
-SWAPS = dict.fromkeys(["org", "place", "city", "product"], ["name", "name", "known_name"]) | dict.fromkeys(
+SWAPS = dict.fromkeys(["org", "place", "city"], ["name", "name", "name", "known_name"]) | dict.fromkeys(
     ["name", "anyone"], ["known_thing"]
 )
 EAST_ASIAN = ["zh_CN", "ja_JP", "ko_KR", "vi_VN"]
@@ -90,6 +90,7 @@ class Values:
             "lowername": lambda: self.fill("{anyone}").lower(),
             "known_name": lambda: mark("name", random.choice(self.proper[Sort.SURE_PERSON])),
             "known_place": lambda: random.choice(self.proper[Sort.PLACE]),
+            "namelike": lambda: self.fill("{{invented}|{invented}|{surname}|{given}|{brand}|{known_place}}"),
             "given": self.given,
             "surname": self.surname,
             "initial": lambda: random.choice(string.ascii_uppercase),

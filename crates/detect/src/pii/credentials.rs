@@ -140,7 +140,9 @@ fn is_secret(label: Label, value: &str, setting: Setting) -> bool {
                 || (spaces < 3 && value.bytes().any(|byte| byte.is_ascii_digit()))
         }
         _ => {
-            !is_code(value) && ((value.len() >= 6 && is_mixed(value)) || digits(5..20) || looks_random(value))
+            !is_code(value)
+                && !value.starts_with("0x")
+                && ((value.len() >= 6 && is_mixed(value)) || digits(5..20) || looks_random(value))
         }
     }
 }

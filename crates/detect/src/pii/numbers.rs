@@ -1,5 +1,7 @@
 //! Cards, accounts, national ids and phones: one pass over the digits, then shape, checksum and label.
 
+use std::ops::Range;
+
 use super::chars::{self, byte, byte_before};
 use super::labels::{self, Context, Label};
 use super::run::{Number, Run};
@@ -28,7 +30,7 @@ pub fn find(source: &Source, wanted: Kinds, found: &mut Vec<Finding>) {
         }
         let Some(start) = opening(text, word, floor) else { continue };
         let run = Run::read(text, start);
-        if run.digits() < MIN_DIGITS || has_type_suffix(chars::slice(text, word..at)) {
+        if run.digits() < MIN_DIGITS || is_code_literal(chars::slice(text, word..at)) {
             continue;
         }
         let context = match last {
@@ -51,11 +53,13 @@ fn is_alphanumeric(byte: u8) -> bool {
     byte.is_ascii_alphanumeric()
 }
 
-fn has_type_suffix(word: &str) -> bool {
-    matches!(
-        word.as_bytes(),
-        [.., b'0'..=b'9', b'u' | b'i' | b'f', b'3', b'2'] | [.., b'0'..=b'9', b'u' | b'i' | b'f', b'6', b'4']
-    )
+fn is_code_literal(word: &str) -> bool {
+    word.starts_with("0x")
+        || matches!(
+            word.as_bytes(),
+            [.., b'0'..=b'9', b'u' | b'i' | b'f', b'3', b'2']
+                | [.., b'0'..=b'9', b'u' | b'i' | b'f', b'6', b'4']
+        )
 }
 
 /// Where the value whose first digits are in `word` opens; nothing if they are the tail of something else.
@@ -132,16 +136,20 @@ fn classify(
     let in_row =
         byte_before(text, start) == b' ' && byte_before(text, start.wrapping_sub(1)).is_ascii_digit();
     let in_path = byte_before(text, start) == b'/';
-    first(Kind::Card, &|number| is_card(number) && !in_path && (number.is_solid() || !in_row))
-        .or_else(|| first(Kind::NationalId, &national::is_self_evident))
-        .or_else(|| {
-            let whole = run.numbers().find(|number| number.is_numeric() || number.whole)?;
-            by_label(run, Context { label: labels::after(text, whole.end)?, distance: 1 })
-        })
-        .or_else(|| {
-            let plausible = wanted.contains(Kind::Phone) && !in_path;
-            plausible.then(|| first(Kind::Phone, &|number| phone::is_self_evident(number, in_row))).flatten()
-        })
+    first(Kind::Card, &|number| {
+        is_card(number)
+            && !in_path
+            && if number.is_solid() { !is_among_figures(text, start..number.end) } else { !in_row }
+    })
+    .or_else(|| first(Kind::NationalId, &national::is_self_evident))
+    .or_else(|| {
+        let whole = run.numbers().find(|number| number.is_numeric() || number.whole)?;
+        by_label(run, Context { label: labels::after(text, whole.end)?, distance: 1 })
+    })
+    .or_else(|| {
+        let plausible = wanted.contains(Kind::Phone) && !in_path;
+        plausible.then(|| first(Kind::Phone, &|number| phone::is_self_evident(number, in_row))).flatten()
+    })
 }
 
 /// Reads a run as what its label announces. The further the label, the more the value has to look the part.
@@ -193,6 +201,21 @@ fn ends_well(number: &Number) -> bool {
     let last = number.raw.rsplit(' ').next().unwrap_or_default();
     last.bytes().any(|byte| byte.is_ascii_digit())
         || (last.len() == 1 && number.compact.iter().take(2).all(u8::is_ascii_uppercase))
+}
+
+/// Whether it is an item of a list whose neighbour is about as long and no card, as in a table of constants.
+fn is_among_figures(text: &str, number: Range<usize>) -> bool {
+    let is_joint = |byte: u8| byte == b',' || byte.is_ascii_whitespace();
+    let (before, after) =
+        (chars::skip_back(text, number.start, 40, is_joint), chars::skip(text, number.end, 40, is_joint));
+    let previous = chars::skip_back(text, before, 24, |byte| byte.is_ascii_digit())..before;
+    let next = after..chars::skip(text, after, 24, |byte| byte.is_ascii_digit());
+    [(previous, before..number.start), (next, number.end..after)].into_iter().any(|(neighbour, joint)| {
+        joint.len() > 1
+            && byte(text, joint.start) == b','
+            && neighbour.len().abs_diff(number.len()) < 3
+            && !checksums::luhn(chars::slice(text, neighbour).as_bytes())
+    })
 }
 
 fn is_card(number: &Number) -> bool {

@@ -94,8 +94,9 @@ impl Spans<'_> {
     fn close(&mut self) {
         let Some(Span { kind, parts, words, best }) = self.open.take() else { return };
         let whole = parts.first().zip(parts.last()).map_or(0..0, |(first, last)| first.start..last.end);
+        let is_thing = kind == Kind::Name && follows_determiner(self.text, whole.start);
         let Some(bar) = bar(kind, chars::slice(self.text, whole), words) else { return };
-        let keep = best >= bar;
+        let keep = best >= if is_thing { bar.max(0.97) } else { bar };
         if keep {
             self.found.extend(
                 parts.into_iter().map(|range| Finding { kind, range: with_bracket(self.text, range) }),
@@ -171,6 +172,14 @@ fn bar(kind: Kind, value: &str, words: usize) -> Option<f32> {
         && (!value.contains([',', '\n']) || !value.is_ascii() || words > 5);
     (has_word && words > 1 + usize::from(is_lower) && (has_number || is_road))
         .then_some(if is_lower || !has_number || words == 2 { 0.95 } else { 0.9 })
+}
+
+/// "The Corolla", "my Roomba". "A" and "an" are left out: in other languages they come before people.
+fn follows_determiner(text: &str, at: usize) -> bool {
+    let start = chars::skip_back(text, at.saturating_sub(1), 6, |byte| byte.is_ascii_alphabetic());
+    ["the ", "my ", "our ", "your ", "their "]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(chars::slice(text, start..at)))
 }
 
 /// Whether `gap` is punctuation that a value holds, and that no format uses to set values apart.
