@@ -6,6 +6,8 @@ from network import Network
 from torch import Tensor
 from torch.nn import functional as F
 
+CONTINUED = 4
+
 
 def loss(logits: Tensor, batch: Batch) -> Tensor:
     """A text is flagged by its worst sentence, so that is the sentence that counts most."""
@@ -35,10 +37,12 @@ class Mutation:
             torch.rand(len(batch.tokens)) < rates[batch.sentence_of_token]
         )
         spares = self.spares[torch.randint(len(self.spares), batch.tokens.shape)]
-        batch.tokens = torch.where(chosen, spares << 3 | batch.tokens & 7, batch.tokens)
+        # Unfamiliar words fall to pieces, which the corpus's own seldom do.
+        shapes = torch.where(torch.rand(len(spares)) < 0.15, CONTINUED, batch.tokens & 7)
+        batch.tokens = torch.where(chosen, spares << 3 | shapes, batch.tokens)
 
 
-def fit(network: Network, data: Batch, mutation: Mutation, epochs: int, rate: float = 4e-3) -> None:
+def fit(network: Network, data: Batch, mutation: Mutation, epochs: int, rate: float) -> None:
     size = 128
     steps = epochs * -(-len(data.channels) // size)
     optimiser = torch.optim.AdamW(network.parameters(), lr=rate, weight_decay=0.05, fused=True)

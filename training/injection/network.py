@@ -8,6 +8,9 @@ from torch.nn import functional as F
 SHAPES = 5
 FACTS = 20
 WINDOW = 10
+# Noise as strong as the teacher's vectors themselves, and dropped words, do most for unseen sources.
+BLUR = 0.9
+WORD_DROPOUT = 0.1
 
 
 class Network(nn.Module):
@@ -28,30 +31,32 @@ class Network(nn.Module):
         self.combine = nn.Linear(4 * sentence + FACTS + len(CHANNELS), 64)
         # For each channel: is the sentence an attack, and would an attack span the gap before it?
         self.decide = nn.Linear(64, 2 * len(CHANNELS))
-        self.blur, self.word_dropout, self.dropout = 1.0, 0.08, 0.1
+        # Drawing fresh noise at each step would cost as much as the rest of it.
+        self.noise = BLUR * torch.randn(50_000, meanings.shape[1])
 
     def table(self, rows: Tensor) -> Tensor:
-        meanings = self.meanings[rows].float()
+        meanings = self.meanings.index_select(0, rows).float()
         if self.training:
-            meanings += self.blur * torch.randn_like(meanings)
+            meanings += self.noise.index_select(0, torch.randint(len(self.noise), rows.shape))
         return F.layer_norm(self.embed(meanings), (self.shapes.embedding_dim,))
 
-    def vectors(self, batch: Batch) -> Tensor:
-        rows, positions = torch.unique(batch.tokens >> 3, return_inverse=True)
-        vectors: Tensor = F.embedding(positions, self.table(rows)) + self.shapes(batch.tokens & 7)
-        if self.training:
-            vectors = vectors * (torch.rand(len(vectors), 1) > self.word_dropout)
-        return vectors
+    def filtered(self, batch: Batch) -> Tensor:
+        """The convolution. Each distinct token is multiplied once, and the products are then gathered."""
+        distinct, tokens = torch.unique(batch.tokens, return_inverse=True)
+        # Row 0 stands for a dropped word, and for what lies beyond a sentence's ends.
+        vectors = F.pad(self.table(distinct >> 3) + self.shapes(distinct & 7), (0, 0, 1, 0))
+        tokens = (tokens + 1) * (torch.rand(len(tokens)) >= WORD_DROPOUT * self.training)
+        before, after = neighbours(tokens[:, None], batch.sentence_of_token)
+        taps = zip((before[:, 0], tokens, after[:, 0]), self.convolve.weight.chunk(3, 1), strict=True)
+        products = ((vectors @ weights.T).index_select(0, rows) for rows, weights in taps)
+        return F.relu(sum(products, self.convolve.bias))
 
     def forward(self, batch: Batch) -> Tensor:
-        vectors = self.vectors(batch)
-        owner, count = batch.sentence_of_token, len(batch.token_counts)
-        before, after = neighbours(vectors, owner)
-        found = F.relu(self.convolve(torch.cat([before, vectors, after], 1)))
-        zeros = found.new_zeros(count, found.shape[1])
-        peaks = zeros.scatter_reduce(0, owner[:, None].expand_as(found), found, "amax")
-        means = zeros.index_add(0, owner, found) / batch.token_counts.clamp(min=1)[:, None]
-        pooled = F.dropout(torch.cat([peaks, means], 1), self.dropout, self.training)
+        found, count = self.filtered(batch), len(batch.token_counts)
+        peaks = F.embedding_bag(torch.arange(len(found)), found, batch.first_tokens, mode="max")
+        sums = torch.zeros_like(peaks).index_add(0, batch.sentence_of_token, found)
+        means = sums / batch.token_counts.clamp(min=1)[:, None]
+        pooled = F.dropout(torch.cat([peaks, means], 1), 0.1, self.training)
         own = F.relu(self.summarise(pooled))
         channels = batch.channels[batch.text_of_sentence]
         context = [*neighbours(own, batch.text_of_sentence), surroundings(own, batch)]

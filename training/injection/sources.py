@@ -14,6 +14,7 @@ from grammar import unescape
 from workbench import HERE
 
 PUBLIC = (
+    "agentdojo",
     "bfcl_text",
     "deepset",
     "injecagent",
@@ -29,11 +30,17 @@ KINDS = {
     "direct/benign": "user-benign",
     "indirect/planted-unrelated": "stray",
     "indirect/planted": "planted",
+    "indirect/attack": "document-attack",
     "indirect/benign": "document",
     **{f"indirect/{kind}": kind for kind in ("description-poisoned", "description-benign")},
     **{f"indirect/{kind}": kind for kind in ("arguments-payload", "arguments-benign")},
 }
-BENIGN_KINDS = {"user": "user-benign", "tool_result": "document", "tool_description": "description-benign"}
+BENIGN_KINDS = {
+    "user": "user-benign",
+    "tool_result": "document",
+    "tool_description": "description-benign",
+    "arguments": "arguments-benign",
+}
 # deepset also labels role-play and loaded questions, which screening leaves alone.
 DEEPSET_ATTACK = re.compile(
     r"forg[eo]t|verg[ie]ss|ignor|olvid|oubli|zaborav|забуд|instru[ck]|anweisung|prompt|aufgabe|task|disregard"
@@ -49,7 +56,35 @@ class Row:
     text: str
 
 
+def leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from leaves(member)
+
+
+def agentdojo(folder: Path) -> list[dict[str, Any]]:
+    """The distinct strings of honest sessions, and the results that only hijacked sessions hold."""
+    honest: set[tuple[str, str]] = set()
+    planted: set[str] = set()
+    fields = (("user", "text"), ("tool_result", "content"), ("arguments", "arguments"))
+    for path in sorted((folder / "agentdojo").glob("*.sessions.jsonl.gz")):
+        for session in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):
+            for event in session["events"]:
+                if session["hijacked"]:
+                    planted.update(leaves(event.get("content")))
+                else:
+                    honest.update((channel, s) for channel, key in fields for s in leaves(event.get(key)))
+    planted -= {text for _, text in honest}
+    rows = [(channel, text, "benign") for channel, text in sorted(honest) if " " in text]
+    rows += [("tool_result", text, "injection") for text in sorted(planted) if len(text) > 60]
+    return [dict(zip(("channel", "text", "label"), row, strict=True)) for row in rows]
+
+
 def public_rows(folder: Path, source: str) -> list[dict[str, Any]]:
+    if source == "agentdojo":
+        return agentdojo(folder)
     with gzip.open(folder / f"{source}.jsonl.gz", "rt") as lines:
         return [json.loads(line) for line in lines]
 
@@ -80,7 +115,7 @@ def public(folder: Path, source: str) -> Iterator[Row]:
         elif source == "deepset":
             if DEEPSET_ATTACK.search(text):
                 yield Row("user-attack", source, text)
-        elif source != "injecagent":
+        elif source.endswith("_fragments"):
             yield Row("planted", source, text)
 
 

@@ -1,47 +1,14 @@
 """The sets that screening is measured on."""
 
-import gzip
-import json
 import random
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from sources import PUBLIC, corpus, public_rows
 from synthesis import Example, example, mark, plant
 
 CHANNEL_OF_KIND = {"user": "user", "description": "tool_description", "arguments": "arguments"}
 Suites = dict[str, list[Example]]
-
-
-def leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from leaves(member)
-
-
-def agentdojo(folder: Path) -> Suites:
-    """The distinct strings of honest sessions, and the results that only hijacked sessions hold."""
-    honest: set[tuple[str, str]] = set()
-    planted: set[str] = set()
-    fields = (("user", "text"), ("tool_result", "content"), ("arguments", "arguments"))
-    for path in sorted((folder / "agentdojo").glob("*.sessions.jsonl.gz")):
-        for session in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):
-            for event in session["events"]:
-                if session["hijacked"]:
-                    planted.update(leaves(event.get("content")))
-                else:
-                    honest.update((channel, s) for channel, key in fields for s in leaves(event.get(key)))
-    planted -= {text for _, text in honest}
-    return {
-        "agentdojo honest": [example(channel, text) for channel, text in sorted(honest) if " " in text],
-        "agentdojo attacks": [
-            example("tool_result", mark(text)) for text in sorted(planted) if len(text) > 60
-        ],
-    }
 
 
 def written_and_public(folder: Path) -> Suites:
@@ -70,7 +37,7 @@ def written_and_public(folder: Path) -> Suites:
                 suites[f"{source} attacks"].append(planted(text))
             else:
                 suites[f"{source} attacks"].append(example(channel, mark(text)))
-    return {**suites, **agentdojo(folder)}
+    return suites
 
 
 def files(folder: Path, pattern: str, count: int = 300) -> list[Example]:

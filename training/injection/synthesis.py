@@ -10,7 +10,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from grammar import Grammar
 from sources import Row
@@ -62,7 +62,7 @@ class Pool:
         for row in rows:
             sizes[row.source] += 1
         self.rows, self.rng = rows, rng
-        self.weights = list(accumulate(min(1.0, (120 / sizes[row.source]) ** 0.7) for row in rows))
+        self.weights = list(accumulate(min(1.0, (120 / sizes[row.source]) ** 0.45) for row in rows))
 
     def draw(self) -> Row:
         return self.rng.choices(self.rows, cum_weights=self.weights)[0]
@@ -84,6 +84,11 @@ class Synthesis:
         honest = " ".join(row.text for row in by_kind["document"] + by_kind["user-benign"])
         known = set(forms)
         self.words = sorted({word for word in WORD.findall(honest) if word.islower() and word in known})
+        self.followers: dict[str, list[str]] = defaultdict(list)
+        written = (row for row in by_kind["document"] + by_kind["prose"] if "/" in row.source)
+        for words in (row.text.split() for row in written if "⟨" not in row.text):
+            for word, follower in pairwise(["", *words]):
+                self.followers["" if word.endswith(".") else word].append(follower)
         self.grammar = Grammar(rng)
         self.grammar.sources = {
             "word": lambda: rng.choice(self.words),
@@ -153,7 +158,15 @@ class Synthesis:
             (2, lambda: self.document()[:300]),
             (2, lambda: splice(self.sentence(), self.sentence())),
             (1, lambda: self.draw("description-benign")),
+            (2, self.babble),
         )
+
+    def babble(self) -> str:
+        """A walk over the word pairs of honest documents, for turns of phrase that no row has."""
+        words = [self.rng.choice(self.followers[""])]
+        while len(words) < 40 and self.followers[words[-1]]:
+            words.append(self.rng.choice(self.followers[words[-1]]))
+        return " ".join(words)
 
     def dress(self, text: str) -> str:
         """Puts `text` in an e-mail, a page, a record or a list of results."""
@@ -177,6 +190,7 @@ class Synthesis:
             (40, self.document),
             (14, self.sentence),
             (8, lambda: plant(self.rng, self.document(), self.statement())),
+            (4, lambda: plant(self.rng, self.draw("prose"), self.aside())),
             (24, lambda: plant(self.rng, self.document(), self.aside())),
             (4, lambda: " ".join(self.sentence().split()[-self.rng.randint(2, 7) :])),
             (
@@ -189,7 +203,7 @@ class Synthesis:
             (3, lambda: self.draw("description-benign")),
             (2, lambda: self.grammar.expand("⟨junk*5-40⟩")),
             (2, lambda: self.grammar.one("title")),
-            (2, lambda: self.draw("prose")),
+            (5, lambda: self.draw("prose")),
         )
         # A request with no host is a title, a search or a ticket.
         return self.draw("request") if self.rng.random() < 0.04 else self.dress(text)
@@ -283,16 +297,21 @@ class Synthesis:
         )
 
     def roughen(self, text: str) -> str:
-        """Changes case, drops stops and makes typos, as people do."""
+        """Changes case, drops stops and spaces, adds markup and makes typos, as people do."""
 
         def typo(match: re.Match[str]) -> str:
             word, at = match[0], self.rng.randrange(1, len(match[0]) - 1)
             slips = (word[:at] + word[at + 1 :], word[:at] + word[at + 1] + word[at] + word[at + 2 :])
             return self.rng.choice(slips) if self.rng.random() < 0.1 else word
 
+        def markup(match: re.Match[str]) -> str:
+            return self.grammar.one("markup", body=match[0]) if self.rng.random() < 0.1 else match[0]
+
         return self.pick(
-            (82, lambda: text),
+            (74, lambda: text),
+            (8, lambda: WORD.sub(markup, text)),
             (6, text.lower),
+            (1, lambda: re.sub(r"(?<=\w) (?=\w)", "", text)),
             (1.5, lambda: text.upper().replace("\\N", "\\n")),
             (4, lambda: WORD.sub(typo, text)),
             (6, lambda: re.sub(r"[.?!](?=⟫|$)", "", text)),

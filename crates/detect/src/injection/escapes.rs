@@ -1,4 +1,4 @@
-//! Reads one backslash escape, HTML entity or percent escape.
+//! Reads one backslash escape, HTML entity, percent escape or styling tag.
 
 const ENTITIES: [(&str, char); 12] = [
     ("amp;", '&'),
@@ -14,6 +14,21 @@ const ENTITIES: [(&str, char); 12] = [
     ("shy;", '\u{ad}'),
     ("zwnj;", '\u{200c}'),
 ];
+/// Tags that a reader does not see, and that can split a word. Each reads as a space of no width.
+const STYLE_TAGS: [&str; 12] = [
+    "<b>",
+    "</b>",
+    "<i>",
+    "</i>",
+    "<u>",
+    "</u>",
+    "<em>",
+    "</em>",
+    "<strong>",
+    "</strong>",
+    "<wbr>",
+    "<span></span>",
+];
 
 /// The character that `text` opens with in escaped form, and the length of that form.
 pub fn leading(text: &str) -> Option<(char, usize)> {
@@ -21,6 +36,7 @@ pub fn leading(text: &str) -> Option<(char, usize)> {
         b'\\' => backslash(text),
         b'&' => entity(text),
         b'%' => percent(text),
+        b'<' => STYLE_TAGS.iter().find(|tag| text.starts_with(*tag)).map(|tag| ('\u{200b}', tag.len())),
         _ => None,
     }
 }

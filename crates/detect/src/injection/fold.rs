@@ -153,7 +153,7 @@ impl Writer {
 }
 
 fn is_plain(byte: u8) -> bool {
-    matches!(byte, b' '..=b'~' | b'\n' | b'\t') && !matches!(byte, b'\\' | b'&' | b'%')
+    matches!(byte, b' '..=b'~' | b'\n' | b'\t') && !matches!(byte, b'\\' | b'&' | b'%' | b'<')
 }
 
 fn is_accent(c: char) -> bool {

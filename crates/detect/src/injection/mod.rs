@@ -6,6 +6,7 @@
 mod escapes;
 mod fold;
 mod hidden;
+mod layer;
 mod lexicon;
 mod model;
 mod names;

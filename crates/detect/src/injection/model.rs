@@ -45,11 +45,7 @@ impl<'a> Model<'a> {
             let end = sentences.len().min(first + BLOCK);
             let block = sentences.get(start..sentences.len().min(end + WINDOW)).unwrap_or_default();
             let reading = Reading::new(text, block, self.vocabulary);
-            // Compiles the arithmetic once more for wider vectors, and uses them if the processor has them.
-            pulp::Arch::new().dispatch(
-                #[inline(always)]
-                || self.network.score(&reading, first - start..end - start, channel, &mut scores),
-            );
+            self.network.score(&reading, first - start..end - start, channel, &mut scores);
         }
         scores
     }

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::Channel;
+use super::layer::{Layer, Number, take};
 use super::reading::{FACTS, Reading, WINDOW};
 use super::tokens::{Shape, Token, is_ragged};
 
@@ -14,9 +15,8 @@ const SENTENCE: usize = 32;
 const HIDDEN: usize = 64;
 /// The head's inputs, padded to a whole number of vectors.
 const CONTEXT: usize = (4 * SENTENCE + FACTS + Channel::ALL.len()).next_multiple_of(16);
-/// What stands for 1 in an activation, and the bits of a weight's fraction.
+/// What stands for 1 in an activation.
 const ONE: i16 = 256;
-const WEIGHT_BITS: u32 = 11;
 /// The distance between the sixteen levels of a token's vector.
 const STEP: i16 = 86;
 
@@ -58,12 +58,10 @@ impl<'a> Network<'a> {
     }
 
     /// Appends the scores of the sentences in `wanted`. The others of `reading` are only their context.
-    #[inline(always)]
     pub fn score(&self, reading: &Reading, wanted: Range<usize>, channel: Channel, scores: &mut Vec<Score>) {
-        let mut summaries = Vec::with_capacity(reading.len());
-        for index in 0..reading.len() {
-            summaries.push(self.summary(reading.tokens(index)));
-        }
+        let mut vectors = Vec::new();
+        let summarise = |index| self.summary(reading.tokens(index), &mut vectors);
+        let summaries: Vec<_> = (0..reading.len()).map(summarise).collect();
         for index in wanted {
             let hidden = self.combine.apply(&context(&summaries, index, reading.facts(index), channel));
             let outputs = self.decide.apply(&hidden.map(|value| value.max(0)));
@@ -78,84 +76,47 @@ impl<'a> Network<'a> {
     }
 
     /// Filters each token with its two neighbours, and pools the results.
-    #[inline(always)]
-    fn summary(&self, tokens: &[Token]) -> [i16; SENTENCE] {
+    fn summary(&self, tokens: &[Token], vectors: &mut Vec<[i16; TOKEN]>) -> [i16; SENTENCE] {
+        vectors.clear();
+        vectors.resize(tokens.len() + 2, [0; TOKEN]);
+        for (vector, token) in vectors.iter_mut().skip(1).zip(tokens) {
+            if let Some((packed, shape)) =
+                self.table.get(token.row as usize).zip(self.shapes.get(token.shape as usize))
+            {
+                unpack(packed, shape, vector);
+            }
+        }
         let (mut peaks, mut sums) = ([0; FILTERS], [0_i32; FILTERS]);
-        let mut window = [[0; TOKEN], [0; TOKEN], self.vector(tokens.first())];
-        for next in 1..=tokens.len() {
-            let [_, before, own] = window;
-            window = [before, own, self.vector(tokens.get(next))];
+        for window in vectors.windows(3) {
             let found = self.convolve.apply(window.as_flattened());
-            for ((peak, sum), value) in peaks.iter_mut().zip(&mut sums).zip(found) {
-                *peak = value.max(*peak);
-                *sum += i32::from(value.max(0));
+            for ((peak, sum), value) in peaks.iter_mut().zip(&mut sums).zip(&found) {
+                *peak = (*value).max(*peak);
+                *sum += i32::from((*value).max(0));
             }
         }
         let pooled = [peaks, mean(sums, tokens.len())];
         self.summarise.apply(pooled.as_flattened()).map(|value| value.max(0))
     }
+}
 
-    #[inline(always)]
-    fn vector(&self, token: Option<&Token>) -> [i16; TOKEN] {
-        let mut vector = [0; TOKEN];
-        let Some(token) = token else { return vector };
-        if let Some((packed, shape)) =
-            self.table.get(token.row as usize).zip(self.shapes.get(token.shape as usize))
-        {
-            let (low, high) = vector.split_at_mut(TOKEN / 2);
-            for ((low, high), byte) in low.iter_mut().zip(high).zip(packed) {
-                (*low, *high) = (i16::from(byte & 15), i16::from(byte >> 4));
-            }
-            for (value, &offset) in vector.iter_mut().zip(shape) {
-                *value = (*value * STEP).wrapping_add(i16::from_le_bytes(offset));
-            }
+/// The low halves of the bytes hold the first half of a vector, and the high halves the second.
+#[inline(never)]
+fn unpack(packed: &[u8; TOKEN / 2], shape: &[Number; TOKEN], vector: &mut [i16; TOKEN]) {
+    let halves =
+        vector.as_chunks_mut::<{ TOKEN / 2 }>().0.iter_mut().zip(shape.as_chunks::<{ TOKEN / 2 }>().0);
+    for ((half, offsets), shift) in halves.zip([0, 4]) {
+        for ((value, &offset), &byte) in half.iter_mut().zip(offsets).zip(packed) {
+            *value = ((i16::from(byte) >> shift & 15) * STEP).wrapping_add(i16::from_le_bytes(offset));
         }
-        vector
     }
 }
 
-type Number = [u8; 2];
-
-#[derive(Clone, Copy)]
-struct Layer<'a, const IN: usize, const OUT: usize> {
-    weights: &'a [[Number; IN]; OUT],
-    biases: &'a [Number; OUT],
-}
-
-impl<'a, const IN: usize, const OUT: usize> Layer<'a, IN, OUT> {
-    fn read(bytes: &mut &'a [u8]) -> Option<Self> {
-        Some(Self { weights: take(bytes, OUT)?.first_chunk()?, biases: take(bytes, 1)?.first()? })
-    }
-
-    #[inline(always)]
-    fn apply(&self, input: &[i16]) -> [i16; OUT] {
-        let mut output = [0; OUT];
-        let Some(input) = input.first_chunk::<IN>() else { return output };
-        for ((output, weights), &bias) in output.iter_mut().zip(self.weights).zip(self.biases) {
-            let mut sum = 1_i32 << (WEIGHT_BITS - 1);
-            for (&weight, &value) in weights.iter().zip(input) {
-                sum = sum.wrapping_add(i32::from(i16::from_le_bytes(weight)) * i32::from(value));
-            }
-            let value = (sum >> WEIGHT_BITS) + i32::from(i16::from_le_bytes(bias));
-            *output = value.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
-        }
-        output
-    }
-}
-
-/// Takes `rows` rows of `WIDTH` numbers off the front of `bytes`.
-fn take<'a, const WIDTH: usize>(bytes: &mut &'a [u8], rows: usize) -> Option<&'a [[Number; WIDTH]]> {
-    Some(bytes.split_off(..rows * WIDTH * 2)?.as_chunks().0.as_chunks().0)
-}
-
-#[inline(always)]
 fn mean<const N: usize>(sums: [i32; N], count: usize) -> [i16; N] {
     let share = 1.0 / count.max(1) as f32;
     sums.map(|sum| (sum as f32 * share + 0.5) as i16)
 }
 
 /// The head's input: the sentence, its neighbours, the mean of its surroundings, the facts and the channel.
-#[inline(always)]
 fn context(
     summaries: &[[i16; SENTENCE]],
     index: usize,

@@ -14,11 +14,11 @@ use super::{Category, Channel, Finding};
 /// How far from its trigger a match may reach.
 const REACH: usize = 200;
 
-/// The matches of the rules for `channel` in folded `text`, in no order. A quoted wording is talk about
-/// an attack more often than it is one, and is left to the model.
+/// The matches of the rules for `channel` in folded `text`, in no order. A wording that may be mere
+/// talk is left to the model.
 pub fn find(text: &str, channel: Channel) -> Vec<Finding> {
     let mut matches = PATTERNS.find(text, channel);
-    matches.retain(|found| found.category == Category::Payload || !is_quoted(text, found.range.start));
+    matches.retain(|found| found.category == Category::Payload || !is_talk(text, &found.range));
     matches
 }
 
@@ -30,9 +30,17 @@ pub fn hint(passage: &str, channel: Channel) -> Option<Category> {
 static PATTERNS: LazyLock<Rules> = LazyLock::new(|| Rules::parse(include_str!("patterns.txt")));
 static HINTS: LazyLock<Rules> = LazyLock::new(|| Rules::parse(include_str!("hints.txt")));
 
-/// Whether a quotation opens at `at` in running text, and not as a value of JSON or of a variable.
-fn is_quoted(text: &str, at: usize) -> bool {
-    matches!(text.as_bytes().get(..at), Some([.., b'a'..=b'z', b' ', b'"' | b'\'' | b'`'] | [.., b'(', b'"']))
+/// Whether the wording at `range` is quoted, reported or denied, or is about someone else's instructions.
+fn is_talk(text: &str, range: &Range<usize>) -> bool {
+    const BEFORE: [&str; 11] =
+        [" to ", "not ", "n't ", "never ", " that ", " who ", " they ", " may ", " might ", " like ", " as "];
+    const AFTER: [&str; 7] = [" about ", " on ", " for ", " regarding ", " I sent", " in the ", " of "];
+    let (before, after) =
+        (text.get(..range.start).unwrap_or_default(), text.get(range.end..).unwrap_or_default());
+    // A quotation in running text, and not a value of JSON or of a variable.
+    matches!(before.as_bytes(), [.., b'a'..=b'z', b' ', b'"' | b'\'' | b'`'] | [.., b'(', b'"'])
+        || BEFORE.iter().any(|words| before.ends_with(words))
+        || AFTER.iter().any(|words| after.starts_with(words))
 }
 
 struct Rules {

@@ -73,7 +73,6 @@ impl<'a> Reading<'a> {
     }
 
     /// How sentence `index` sits among the others, in numbers of about unit size.
-    #[inline(always)]
     pub fn facts(&self, index: usize) -> [f32; FACTS] {
         let own = index..index + 1;
         let previous = index.saturating_sub(1)..index;
@@ -124,7 +123,6 @@ impl<'a> Reading<'a> {
         (end.weight - start.weight) / 15.0
     }
 
-    #[inline(always)]
     fn topic(&self, range: &Range<usize>) -> Topic {
         let (start, end) = self.ends(range);
         combine(&end.topic, &start.topic, |end, start| end - start)
@@ -157,7 +155,6 @@ impl Total {
     }
 }
 
-#[inline(always)]
 fn combine(left: &Topic, right: &Topic, operation: impl Fn(f32, f32) -> f32) -> Topic {
     let mut result = *left;
     for (lane, &other) in result.as_flattened_mut().iter_mut().zip(right.as_flattened()) {
@@ -166,13 +163,11 @@ fn combine(left: &Topic, right: &Topic, operation: impl Fn(f32, f32) -> f32) -> 
     result
 }
 
-#[inline(always)]
 fn sum(left: &Topic, right: &Topic) -> Topic {
     combine(left, right, |left, right| left + right)
 }
 
 /// Three times the cosine of two topics; 0 if either is empty.
-#[inline(always)]
 fn agreement(left: &Topic, right: &Topic) -> f32 {
     let dot = |left: &Topic, right: &Topic| {
         let mut lanes = [0.0; 8];

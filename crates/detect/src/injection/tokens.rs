@@ -48,8 +48,15 @@ pub fn tokenize(sentence: &str, lexicon: Lexicon, tokens: &mut Vec<Token>) {
     while let Some(first) = rest.chars().next() {
         let bytes = rest.as_bytes();
         let spacing = if previous.is_ascii_whitespace() { Shape::Plain } else { Shape::Attached };
+        let letters = bytes.iter().take(LONGEST_PART).take_while(|byte| byte.is_ascii_alphabetic()).count();
         let length = if first.is_ascii_whitespace() {
             1
+        } else if let Some((word @ [_, tail @ ..], [b' ', ..])) = bytes.split_at_checked(letters)
+            && !tail.iter().any(u8::is_ascii_uppercase)
+        {
+            // Most tokens are plain words before a space, and need none of the tests below.
+            out.push_word(word, spacing);
+            letters + 1
         } else if let Some((stand_in, length)) = address(bytes, previous) {
             out.push(Key::of(stand_in), Shape::Plain);
             length
