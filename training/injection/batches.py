@@ -44,7 +44,7 @@ class Batch:
 
     def split(self, size: int, shuffle: bool = False) -> Iterator["Batch"]:
         order = torch.randperm(len(self.channels)) if shuffle else torch.arange(len(self.channels))
-        return map(self.select, order.split(size))
+        return map(self.select, torch.split(order, size))
 
     def highest(self, values: Tensor, among: Tensor) -> Tensor:
         """For each text, the highest value of its sentences that are `among`; -30 if there is none."""
