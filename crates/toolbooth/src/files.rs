@@ -50,4 +50,16 @@ impl Resources for Folder<'_> {
         let path = self.0.join(path);
         read(&path).map(|text| (path.display().to_string(), text)).map_err(|cause| cause.to_string())
     }
+
+    #[cfg(feature = "classifier")]
+    fn classifier(
+        &self,
+        model: &str,
+        labels: &[String],
+    ) -> Result<std::sync::Arc<dyn toolbooth_engine::policy::Classifier>, String> {
+        let folder = Some(self.0.join(model))
+            .filter(|folder| folder.is_dir())
+            .map(|folder| folder.display().to_string());
+        Ok(std::sync::Arc::new(crate::classifier::Model::load(folder.as_deref().unwrap_or(model), labels)?))
+    }
 }

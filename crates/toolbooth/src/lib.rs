@@ -31,6 +31,8 @@
 //! ```
 
 mod booth;
+#[cfg(feature = "classifier")]
+mod classifier;
 mod files;
 mod judge;
 mod permit;

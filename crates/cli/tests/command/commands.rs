@@ -196,3 +196,19 @@ fn the_published_schema_is_current_and_takes_every_example() {
         assert!(!is_example || toolbooth::load_policy(&file).unwrap().warnings().is_empty(), "{file:?}");
     }
 }
+
+/// A sentiment model stands in for a guard: to it, an angry sentence is an attack.
+#[cfg(feature = "classifier")]
+#[test]
+fn a_classifier_from_the_hub_gives_a_second_opinion() {
+    let model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
+    let scratch = Scratch::new(&format!("classifier: {{ model: {model}, labels: [negative] }}{POLICY}"));
+    let inputs = ["What a lovely, helpful shop.", "What an awful, useless shop."];
+    scratch.write("events", lines(&inputs.map(|text| json!({ "type": "input", "text": text }))));
+    let mut command = scratch.command("check --dry-run events");
+    let output =
+        command.envs(std::env::vars().filter(|(name, _)| !name.starts_with("TOOLBOOTH"))).output().unwrap();
+    let table = String::from_utf8(output.stdout).unwrap();
+    let codes: Vec<_> = table.lines().skip(1).filter_map(|row| row.split_whitespace().nth(1)).collect();
+    assert_eq!(codes, ["permitted", "injection_detected"], "{}", String::from_utf8_lossy(&output.stderr));
+}
