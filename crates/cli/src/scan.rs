@@ -126,7 +126,7 @@ impl Scanner<'_> {
             .iter()
             .map(|each| (each.start, each.end, Only::Injection, each.category.name(), Some(each.confidence)));
         let personal = scan.pii.iter().map(|each| (each.start, each.end, Only::Pii, &*each.kind, None));
-        let request = scan.dsr.map(|kind| (0, text.chars().count(), Only::Dsr, kind.name(), None));
+        let request = scan.dsr_kind.map(|kind| (0, text.chars().count(), Only::Dsr, kind.name(), None));
         let mut findings: Vec<_> = injections.chain(personal).chain(request).collect();
         findings.sort_by_key(|finding| finding.0);
 

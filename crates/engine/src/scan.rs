@@ -29,8 +29,10 @@ pub struct Scan {
     pub confidence: f32,
     /// The flagged passages.
     pub injections: Vec<Injection>,
-    /// The kind of data-subject request that it is.
-    pub dsr: Option<dsr::Kind>,
+    /// Whether it is a data-subject request.
+    pub dsr: bool,
+    /// Of which kind.
+    pub dsr_kind: Option<dsr::Kind>,
     /// The personal data in it.
     pub pii: Vec<PersonalData>,
 }
@@ -82,7 +84,8 @@ impl Scan {
             }
         }
         if runs(Only::Dsr) && (channel == Channel::User || only.is_some()) {
-            scan.dsr = dsr::classify(text);
+            scan.dsr_kind = dsr::classify(text);
+            scan.dsr = scan.dsr_kind.is_some();
         }
         if runs(Only::Pii) {
             let detector =
@@ -102,7 +105,7 @@ impl Scan {
 
     /// Whether nothing was found.
     pub fn is_clean(&self) -> bool {
-        !self.injection_detected && self.dsr.is_none() && self.pii.is_empty()
+        !self.injection_detected && !self.dsr && self.pii.is_empty()
     }
 }
 

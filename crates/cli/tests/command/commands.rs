@@ -125,7 +125,7 @@ fn scan_gives_offsets_in_code_points_and_never_the_value() {
         ran.rows()[0]["pii"],
         json!([{ "start": 3, "end": 18, "type": "email" }, { "start": 19, "end": 27, "type": "mrn" }])
     );
-    assert_eq!((ran.status, &ran.rows()[1]["dsr"]), (3, &json!("erasure")));
+    assert_eq!((ran.status, &ran.rows()[1]["dsr_kind"]), (3, &json!("erasure")));
     assert_eq!(scratch.run("scan --jsonl --only injection", lines(&rows)).status, 0);
     let broken = scratch.run("scan --jsonl", "{\"txt\": 1}\n{\"text\": \"Hello\"}");
     assert_eq!((broken.status, broken.rows().len()), (2, 2));

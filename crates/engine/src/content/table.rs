@@ -9,6 +9,7 @@ const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 /// How many lines of title may stand above the header.
 const MAX_TITLE_LINES: usize = 5;
+const MAX_NAME_BYTES: usize = 48;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Table<'a> {
@@ -26,6 +27,14 @@ impl<'a> Table<'a> {
         for line in text.get(start..)?.split_inclusive('\n').take(MAX_TITLE_LINES) {
             if !line.ends_with('\n') || line.len() > MAX_HEADER_BYTES {
                 break;
+            }
+            // Building a reader costs more than this first look.
+            if !line
+                .split(|c| c == '"' || u8::try_from(c).is_ok_and(|byte| DELIMITERS.contains(&byte)))
+                .any(|name| is_known(name.trim()))
+            {
+                start += line.len();
+                continue;
             }
             let known_cells = |delimiter| {
                 let header = split(line, 0, delimiter).next().unwrap_or_default();
@@ -55,9 +64,12 @@ impl<'a> Table<'a> {
         let delimiter = DELIMITERS
             .into_iter()
             .max_by_key(|&delimiter| first_line.bytes().filter(|&b| b == delimiter).count())?;
+        let mut names = first_line.split(char::from(delimiter));
+        if names.clone().nth(1).is_none() || names.any(|name| name.len() > MAX_NAME_BYTES) {
+            return None;
+        }
         let mut rows = split(text, start, delimiter);
-        let header =
-            rows.next().filter(|header| header.len() > 1 && header.iter().all(|name| name.len() <= 48))?;
+        let header = rows.next()?;
         let lengths: Vec<usize> = rows.take(8).map(|row| row.len()).collect();
         let is_regular = !lengths.is_empty() && lengths.iter().all(|&length| length == header.len());
         is_regular.then(|| Self::read(text, start, delimiter))?

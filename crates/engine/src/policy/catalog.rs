@@ -1,7 +1,7 @@
 //! The catalog of tools, and the plan of what applies to each.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, RwLock};
 
 use toolbooth_detect::action::{self, Actions};
 use toolbooth_detect::injection::{self, Channel};
@@ -241,10 +241,14 @@ impl Plan {
     }
 }
 
+const MAX_GLOBBED_PLANS: usize = 10_000;
+
 pub(super) struct Catalog {
     exact: HashMap<String, (Arc<Tool>, OnceLock<Arc<Plan>>)>,
     /// The longest first.
     globs: Vec<(WildMatch, Arc<Tool>)>,
+    /// The plans of names that a glob has matched.
+    globbed: RwLock<HashMap<String, Arc<Plan>>>,
     /// For a tool that only an upstream lists.
     fallback: Arc<Tool>,
 }
@@ -271,6 +275,7 @@ impl Catalog {
         Self {
             exact,
             globs: globs.into_iter().map(|(key, tool)| (WildMatch::new(&key), tool)).collect(),
+            globbed: RwLock::default(),
             fallback: Arc::new(Tool::bare(ToolFile::default(), loader.justification)),
         }
     }
@@ -287,7 +292,18 @@ impl Catalog {
         let plan = |tool: &Arc<Tool>| Arc::new(Plan::new(policy, name, tool.clone()));
         match self.exact.get(name) {
             Some((tool, cached)) => Some(cached.get_or_init(|| plan(tool)).clone()),
-            None => self.entry(name).map(plan),
+            None => {
+                if let Some(known) = self.globbed.read().ok().and_then(|plans| plans.get(name).cloned()) {
+                    return Some(known);
+                }
+                let made = plan(self.entry(name)?);
+                if let Some(mut plans) =
+                    self.globbed.write().ok().filter(|plans| plans.len() < MAX_GLOBBED_PLANS)
+                {
+                    plans.insert(name.to_owned(), made.clone());
+                }
+                Some(made)
+            }
         }
     }
 
