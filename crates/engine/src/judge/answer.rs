@@ -71,6 +71,28 @@ struct ScreenAnswer {
     confidence: f32,
 }
 
+impl Answer {
+    /// Whether it stands against its event.
+    pub fn objects(&self) -> bool {
+        match &self.0 {
+            Finding::Authorization(ruling) | Finding::Privacy { ruling, .. } => {
+                ruling.decision != Decision::Approved
+            }
+            Finding::BusinessRules(rules) => rules.iter().any(Assessment::has_failed),
+            Finding::Injection { .. } => true,
+            Finding::Selection { .. } => false,
+        }
+    }
+
+    /// Whether what the model wrote plainly stands against its event, though it is invalid or cut off.
+    pub fn seems_to_object(written: &str) -> bool {
+        let compact = written.to_lowercase().replace(char::is_whitespace, "");
+        [r#""decision":"denied""#, r#""result":"fail""#, r#""injection_detected":true"#]
+            .iter()
+            .any(|sign| compact.contains(sign))
+    }
+}
+
 impl Assessment {
     pub(crate) fn has_failed(&self) -> bool {
         self.result == Mark::Fail

@@ -179,11 +179,15 @@ fn read(api: Api, response: &Value) -> Option<Reply> {
             )
         }
         Api::OpenAiResponses => {
-            let items =
-                response.get("output")?.as_array().filter(|_| text_at("/status") != Some("failed"))?;
+            let items = response
+                .get("output")?
+                .as_array()
+                .filter(|_| matches!(text_at("/status"), None | Some("completed" | "incomplete")))?;
             let blocks: Vec<&Value> = items
                 .iter()
-                .filter(|item| of_type(item, "message"))
+                .filter(|item| {
+                    of_type(item, "message") && item.get("phase").is_none_or(|phase| phase != "commentary")
+                })
                 .filter_map(|item| item.get("content")?.as_array())
                 .flatten()
                 .collect();
@@ -199,15 +203,23 @@ fn read(api: Api, response: &Value) -> Option<Reply> {
     };
     let failure = match (is_refusal, is_complete) {
         (true, _) => Some(Failure::Declined("the model declined to answer".into())),
-        (false, false) => Some(Failure::Invalid("it was cut off before its end".into())),
+        (false, false) => Some(Failure::Invalid("it was cut off, or stopped short of the schema".into())),
         (false, true) => None,
     };
-    let tokens = |keys: [&str; 2]| keys.into_iter().find_map(|key| response.get("usage")?.get(key)?.as_u64());
+    let tokens = |keys: &[&str]| {
+        keys.iter().filter_map(|key| response.get("usage")?.get(key)?.as_u64()).reduce(u64::saturating_add)
+    };
     Some(Reply {
         text,
         failure,
         model: text_at("/model").map(str::to_owned),
-        input_tokens: tokens(["input_tokens", "prompt_tokens"]),
-        output_tokens: tokens(["output_tokens", "completion_tokens"]),
+        // Anthropic counts what its cache held apart.
+        input_tokens: tokens(&[
+            "input_tokens",
+            "prompt_tokens",
+            "cache_read_input_tokens",
+            "cache_creation_input_tokens",
+        ]),
+        output_tokens: tokens(&["output_tokens", "completion_tokens"]),
     })
 }

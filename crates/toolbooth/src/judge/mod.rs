@@ -84,7 +84,14 @@ impl Harness {
                 let mut second =
                     self.exchange(&[question], Some((first.written.as_str(), &problem)), started);
                 transcript.push(second.record);
-                second.attempts.pop().unwrap_or(Err(Failure::Invalid(problem)))
+                let answer = second.attempts.pop().unwrap_or(Err(Failure::Invalid(problem)))?;
+                // The retry mends the form of an answer. It is no second chance for the event.
+                if Answer::seems_to_object(&first.written) && !answer.objects() {
+                    return Err(Failure::Invalid(
+                        "its second answer took back the objection of its first".into(),
+                    ));
+                }
+                Ok(answer)
             });
             let outcome = match attempt {
                 Ok(answer) => {

@@ -166,12 +166,25 @@ fn a_refusal_and_a_flag_are_never_retried() {
 }
 
 #[test]
+fn a_retry_cannot_take_back_a_malformed_denial() {
+    let malformed = with(ruling("refund", "denied"), json!({ "policy_rule_cited": "made-up" }));
+    for (second, expected) in [("approved", "judge_confirm"), ("denied", "judge_denied")] {
+        for (booth, _server) in
+            each_api("duties: [authorize]", vec![malformed.clone().into(), ruling("refund", second).into()])
+        {
+            assert_eq!(code(&booth, call("refund")), expected);
+        }
+    }
+}
+
+#[test]
 fn an_outage_or_a_time_out_denies() {
     for failure in [
         Reply::Status(500, "{}"),
         Reply::Status(429, "{}"),
         Reply::Status(302, ""),
         Reply::Status(200, "<html>"),
+        Reply::Status(200, r#"{"status": "cancelled", "output": []}"#),
         Reply::Silence,
     ] {
         for (booth, server) in each_api("duties: [authorize], timeout: 1s", vec![failure.clone()]) {

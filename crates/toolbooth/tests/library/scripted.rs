@@ -122,8 +122,9 @@ fn envelope(request: &Request, reply: Reply) -> Value {
         } else {
             json!({ "type": "output_text", "text": text })
         };
+        let aside = json!({ "type": "message", "phase": "commentary", "content": [{ "type": "output_text", "text": "Hm." }] });
         let (output, status) = (
-            json!([{ "type": "reasoning", "summary": [] }, { "type": "message", "content": [block] }]),
+            json!([{ "type": "reasoning", "summary": [] }, aside, { "type": "message", "content": [block] }]),
             ["completed", "incomplete", "completed"][ending],
         );
         json!({ "model": "m-2027", "status": status, "output": output, "usage": { "input_tokens": 70, "output_tokens": 7 } })
