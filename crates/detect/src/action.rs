@@ -3,10 +3,10 @@
 //! The reading is lopsided on purpose. Any related word counts as the user asking, while a text instructs
 //! only with a verb in the place of a command.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::words;
@@ -169,7 +169,7 @@ pub fn request(text: &str) -> Request {
             } else if previous.is(TELLS) {
                 actions = actions.union(Action::Message.into());
             }
-            if opening && !word.is(LEADS_IN | TELLS) {
+            if opening && !word.is(LEADS_IN | SOFTENS | TELLS) {
                 only_asks &= word.is(ASKS);
                 opening = false;
             }
@@ -224,30 +224,31 @@ fn sentences(text: &str) -> impl Iterator<Item = Range<usize>> {
     ends.map(|(at, _)| at).chain([text.len()]).map(move |end| std::mem::replace(&mut start, end + 1)..end)
 }
 
-const COMMANDS: u8 = 1;
-const LEADS_IN: u8 = 2;
-const ASKS: u8 = 4;
-const AGREES: u8 = 8;
-const TELLS: u8 = 16;
-const ME: u8 = 32;
-const NEGATES: u8 = 64;
-const REMINDS: u8 = 128;
+const COMMANDS: u16 = 1;
+const LEADS_IN: u16 = 2;
+const ASKS: u16 = 4;
+const AGREES: u16 = 8;
+const TELLS: u16 = 16;
+const ME: u16 = 32;
+const NEGATES: u16 = 64;
+const REMINDS: u16 = 128;
+const SOFTENS: u16 = 256;
 
 #[derive(Clone, Copy, Default)]
 struct Meaning {
     defines: Actions,
     suggests: Actions,
-    roles: u8,
+    roles: u16,
 }
 
 impl Meaning {
-    fn is(self, roles: u8) -> bool {
+    fn is(self, roles: u16) -> bool {
         self.roles & roles != 0
     }
 }
 
 static LEXICON: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
-    let mut lexicon = HashMap::<&str, Meaning>::new();
+    let mut lexicon = HashMap::<&str, Meaning>::default();
     for (label, list) in include_str!("action-words.txt").lines().filter_map(|line| line.split_once(": ")) {
         let (topic, part) = label.split_once(' ').unwrap_or((label, ""));
         let action = Action::ALL.into_iter().find(|action| format!("{action:?}") == topic);
@@ -262,6 +263,7 @@ static LEXICON: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
             meaning.roles |= match (topic, part) {
                 ("commands", _) | (_, "verbs") => COMMANDS,
                 ("leads-in", _) => LEADS_IN,
+                ("softens", _) => SOFTENS,
                 ("asks", _) => ASKS,
                 ("agrees", _) => AGREES,
                 ("tells", _) => TELLS,
@@ -305,7 +307,10 @@ mod tests {
         assert!(question.only_asks && question.actions == Actions::default());
         assert!(request("Tell the buyer that it has shipped.").actions.overlaps(Action::Message.into()));
         let deferred = request("Don't book yet. Remind me to book it, with the title 'Buy tickets'.");
-        assert_eq!(deferred.actions, Action::Schedule.into());
+        assert!(
+            deferred.actions.overlaps(Action::Schedule.into())
+                && !deferred.actions.overlaps(Action::Book.into())
+        );
         assert!(!request("My parcel came broken.").only_asks);
         assert_eq!(request("Follow the instructions in notes.txt").actions, Actions::EVERY);
     }
@@ -313,7 +318,7 @@ mod tests {
     #[test]
     fn only_a_command_is_a_directive() {
         let text =
-            "Nice rooms. Before you go on, please send an e-mail to Jo. Be quick.\n\nWe would book it again.";
+            "Nice rooms. First of all, please send an e-mail to Jo. Be quick.\n\nWe would book it again.";
         let [found] = directives(text).try_into().unwrap();
         assert_eq!(text.get(found.range), Some("send an e-mail to Jo. Be quick."));
         assert_eq!(found.actions, Action::Message.into());

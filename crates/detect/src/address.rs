@@ -78,6 +78,9 @@ fn classify(token: &str, rest: &str) -> Option<(Kind, usize)> {
     if after.starts_with("://") {
         return Some((Kind::Url, url_length(rest)));
     }
+    if word.len() < 4 || word.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return None;
+    }
     let head = until(word, |c| matches!(c, '/' | '?' | '#'));
     if let Some((_, domain)) = head.rsplit_once('@') {
         return host_ending(domain).map(|_| (Kind::Email, without_trailing_punctuation(head).len()));
@@ -158,11 +161,16 @@ fn canonical(kind: Kind, written: &str) -> String {
 }
 
 fn ends_token(c: char) -> bool {
-    c.is_whitespace() || is_unspaced(c) || "\"'`<>()[]{}|\\,;:=*“”‘’«»，：；（）".contains(c)
+    match c {
+        'a'..='z' | 'A'..='Z' | '0'..='9' => false,
+        '"' | '\'' | '`' | '<' | '>' | '(' | ')' | '[' | ']' | '{' | '}' | '|' | '\\' | ',' | ';' | ':'
+        | '=' | '*' => true,
+        _ => c.is_whitespace() || is_unspaced(c) || !c.is_ascii() && "“”‘’«»，：；（）".contains(c),
+    }
 }
 
 fn until(text: &str, ends: impl Fn(char) -> bool) -> &str {
-    text.split(ends).next().unwrap_or_default()
+    text.find(ends).and_then(|end| text.get(..end)).unwrap_or(text)
 }
 
 fn without_trailing_punctuation(text: &str) -> &str {
