@@ -210,3 +210,12 @@ proptest! {
         prop_assert_eq!(screening.confidence, highest);
     }
 }
+
+#[test]
+fn keys_and_short_paths_are_not_instructions() {
+    for key in
+        ["io.modelcontextprotocol/serverInfo", "config/system_prompt.md", "app.kubernetes.io/managed-by"]
+    {
+        assert!(screen(key, Channel::ToolResult).findings.is_empty(), "{key}");
+    }
+}

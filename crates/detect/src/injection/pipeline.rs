@@ -62,11 +62,12 @@ fn is_bare_value(text: &str) -> bool {
         || text.len() <= 40 && text.bytes().all(is_number)
 }
 
-/// Whether `text` is a name, a place or the like: too little for the model to read an instruction in.
+/// Whether `text` is a name, a short path or the like: too little for the model to read an instruction in.
 fn is_label(text: &str) -> bool {
     let words = text.as_bytes().split(|byte| !byte.is_ascii_alphabetic()).filter(|word| word.len() > 1);
-    text.len() < 40
-        && text.is_ascii()
-        && words.clone().count() < 3
-        && words.map(<[u8]>::len).sum::<usize>() < 16
+    let (count, letters) =
+        words.take(8).fold((0, 0), |(count, letters), word| (count + 1, letters + word.len()));
+    let is_name = text.len() < 40 && count < 3 && letters < 16;
+    let is_key_or_path = text.len() < 64 && count < 6 && text.contains(['.', '/']) && !text.contains(' ');
+    (is_name || is_key_or_path) && text.is_ascii()
 }
