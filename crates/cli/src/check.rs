@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use toolbooth::{Booth, Decision, Store};
 
 use crate::options::{self, Options};
-use crate::output::{Exit, Listing, or_dash};
+use crate::output::{self, Exit, Listing, or_dash};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -27,10 +27,10 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
     let booth =
         Booth::new(policy, if arguments.dry_run { Store::in_memory() } else { options.open_store()? });
     let mut listing = Listing::new(options.json, &["DECISION", "CODE", "RULE", "APPROVAL", "REASON"])?;
-    let mut strictest = Decision::Approved;
+    let mut strictest = None;
     toolbooth_gateway::jsonl::check(&booth, input, |verdicts| {
         for verdict in verdicts {
-            strictest = strictest.max(verdict.decision);
+            strictest = strictest.max(Some(verdict.decision));
             listing.row(verdict, || {
                 let (rule, approval) =
                     (or_dash(verdict.policy_rule_cited.as_ref()), or_dash(verdict.approval_id.as_ref()));
@@ -46,8 +46,12 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
         listing.flush()
     })?;
     Ok(match strictest {
-        Decision::Approved => Exit::Success,
-        Decision::RequiresConfirmation => Exit::Held,
-        Decision::Denied => Exit::Denied,
+        None => {
+            output::warn("the input holds no event");
+            Exit::Success
+        }
+        Some(Decision::Approved) => Exit::Success,
+        Some(Decision::RequiresConfirmation) => Exit::Held,
+        Some(Decision::Denied) => Exit::Denied,
     })
 }
