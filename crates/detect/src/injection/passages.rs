@@ -13,8 +13,8 @@ const REACH: usize = 5;
 /// A text of more sentences has more chances of a false alarm, so each must be surer: by this many
 /// log odds each time the length grows e-fold, and by no more than the cap, or padding would hide anything.
 const SHORT_TEXT: f32 = 15.0;
-const CAUTION: f32 = 1.0;
-const MOST_CAUTION: f32 = 3.0;
+const CAUTION: f32 = 1.3;
+const MOST_CAUTION: f32 = 4.0;
 
 /// The passages of a text. `matches` are those of the patterns.
 pub fn gather(

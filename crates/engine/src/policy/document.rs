@@ -220,6 +220,14 @@ impl<'de> Visitor<'de> for YamlVisitor {
         Ok(Yaml::Scalar(number.into()))
     }
 
+    fn visit_i128<E>(self, number: i128) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(number.into()))
+    }
+
+    fn visit_u128<E>(self, number: u128) -> Result<Yaml, E> {
+        Ok(Yaml::Scalar(number.into()))
+    }
+
     fn visit_f64<E>(self, number: f64) -> Result<Yaml, E> {
         Ok(Yaml::Scalar(number.into()))
     }

@@ -36,7 +36,7 @@ pub(crate) struct PolicyFile {
     /// A Hugging Face text classifier, as a second opinion for screening.
     pub(crate) classifier: Option<ClassifierFile>,
     /// What is held once a session has read untrusted content. Default: `standard`.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "flow_mode")]
     pub(crate) flow: FlowMode,
     /// The IANA time zone of bare dates. Default: `UTC`.
     pub(crate) timezone: Option<String>,
@@ -239,6 +239,10 @@ pub(crate) struct ClassifierFile {
 pub(crate) struct McpFile {
     /// Further methods to relay. What they return is judged as a result.
     pub(crate) methods: Vec<String>,
+}
+
+fn flow_mode<'de, D: serde::Deserializer<'de>>(written: D) -> Result<FlowMode, D::Error> {
+    Text::deserialize(written)?.off_if_false().parse().map_err(serde::de::Error::custom)
 }
 
 words! { #[derive(Default)] pub(crate) Uncovered { #[default] Confirm = "confirm", Deny = "deny" } }

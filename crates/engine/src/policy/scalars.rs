@@ -15,6 +15,13 @@ use crate::{RiskLevel, json, words};
 #[serde(try_from = "Value")]
 pub(crate) struct Text(pub(crate) String);
 
+impl Text {
+    /// A tool that speaks YAML 1.1 reads `off` as false, and writes it back that way.
+    pub(super) fn off_if_false(self) -> String {
+        if self.0 == "false" { "off".to_owned() } else { self.0 }
+    }
+}
+
 impl TryFrom<Value> for Text {
     type Error = &'static str;
 
@@ -88,7 +95,8 @@ impl Default for Screening {
 impl TryFrom<Text> for Screening {
     type Error = String;
 
-    fn try_from(Text(text): Text) -> Result<Self, String> {
+    fn try_from(text: Text) -> Result<Self, String> {
+        let text = text.off_if_false();
         match text.parse::<f32>() {
             Ok(threshold) if threshold > 0.0 && threshold <= 1.0 => Ok(Self(Some(threshold))),
             Ok(_) => Err("a threshold lies above 0 and at most at 1".into()),

@@ -128,3 +128,21 @@ fn the_digest_follows_the_meaning_and_not_the_layout() {
     assert_eq!(digest("\u{feff}# A comment\r\ntools:\r\n  t: {}\r\n\r\nrules: []"), plain);
     assert_ne!(digest("tools: { t: { effect: read } }\nrules: []\n"), plain);
 }
+
+#[test]
+fn values_mean_what_their_author_wrote() {
+    let booth = crate::dry(
+        "
+screening: false
+flow: false
+tools: { t: {} }
+rules: [{ id: 1, action: ALLOW, tools: [t] }]
+business_rules:
+  - { rule_id: big, field_path: n, operator: equals, value: 99999999999999999999999 }
+  - { rule_id: fine, field_path: m, operator: less_than, value: 0.10000000000000000001 }
+  - { rule_id: codes, field_path: 'k.*', operator: in_list, value: [NO, 007] }
+",
+    );
+    let call = br#"{"tool": "t", "arguments": {"n": 99999999999999999999999, "m": 0.1, "k": ["NO", "007"]}}"#;
+    assert_eq!(booth.check_json(call).reason, "the rule `1` allows `t`");
+}
