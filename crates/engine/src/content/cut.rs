@@ -1,5 +1,7 @@
 //! Cutting a result down to the fields that were asked for.
 
+use std::ops::Range;
+
 use serde_json::Value;
 use toolbooth_detect::words;
 
@@ -17,10 +19,17 @@ pub(crate) struct Cutter<'a> {
     pub(crate) tool: &'a [String],
     pub(crate) asked: &'a [String],
     pub(crate) is_declared: &'a dyn Fn(&str) -> bool,
+    pub(crate) depth: usize,
 }
 
 impl Cutter<'_> {
     pub(crate) fn cut(&self, value: &Value) -> Result<Value, Uncuttable> {
+        // JSON inside text can nest without end.
+        let inner = Cutter { depth: self.depth + 1, ..*self };
+        if self.depth > json::MAX_DEPTH { Err(Uncuttable) } else { inner.value(value) }
+    }
+
+    fn value(&self, value: &Value) -> Result<Value, Uncuttable> {
         match value {
             Value::Null => Ok(Value::Null),
             Value::Array(items) => items.iter().map(|item| self.cut(item)).collect(),
@@ -75,6 +84,14 @@ impl Cutter<'_> {
         let is_json = text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']);
         let table = Table::find(text, &|name| self.is_asked(name)).filter(|_| !is_json)?;
         let names = table.names();
+        // One column whose cells name fields is a record written down the page.
+        let names_field = |cell: &Range<usize>| {
+            let label = table.content(cell.clone()).1.split([':', '=']).next().unwrap_or_default();
+            (self.is_declared)(&label.trim().to_lowercase())
+        };
+        if names.len() == 1 && table.rows.iter().flatten().any(names_field) {
+            return None;
+        }
         let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let mut cut = String::new();
         for row in [&table.header].into_iter().chain(&table.rows) {

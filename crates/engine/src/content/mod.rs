@@ -32,7 +32,15 @@ pub(crate) fn records<'a>(value: &'a Value, is_known: &dyn Fn(&str) -> bool) -> 
 
 /// How many rows a result has: the items of its longest list, or the lines of its longest text.
 pub(crate) fn row_count(value: &Value) -> usize {
-    match &*parsed(value) {
+    rows_within(value, 2 * json::MAX_DEPTH)
+}
+
+/// JSON inside text can nest without end. What lies deeper than `levels` counts as too many rows.
+fn rows_within(value: &Value, levels: usize) -> usize {
+    let Some(levels) = levels.checked_sub(1) else { return usize::MAX };
+    let value = parsed(value);
+    let row_count = |inner| rows_within(inner, levels);
+    match &*value {
         Value::Array(items) => items.iter().map(row_count).fold(items.len(), usize::max),
         Value::Object(members) => {
             let records = members.values().filter(|member| member.is_object()).count();

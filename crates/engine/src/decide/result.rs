@@ -178,6 +178,7 @@ fn cut(case: &mut Case<'_>, plan: &Plan, call: Option<&CallNote>, parts: &[&Valu
         tool: &toolbooth_detect::words::of_identifier(case.event.tool().unwrap_or_default()),
         asked: call.map_or(&[], |call| &call.fields),
         is_declared: &|name| tool.declares(name),
+        depth: 0,
     };
     let cut = call.and_then(|_| parts.iter().map(|part| cutter.cut(part).ok()).collect());
     if cut.is_none() {

@@ -108,6 +108,7 @@ fn a_result_is_cut_inside_its_envelope_or_withheld() {
         json!({ "columns": ["name", "tier"], "rows": [["Bo", 1]] }),
         json!("name,tier\nLind, Bo,1\n"),
         json!("Bo is gold"),
+        json!("tier\ngold\nname\nBo\n"),
     ] {
         assert_eq!(cut(uncuttable.clone()), None, "{uncuttable}");
     }
@@ -122,4 +123,24 @@ fn a_large_result_is_read_to_its_end() {
     let masked = check(&dry(POLICY), event).content.unwrap();
     let (start, card) = masked.as_str().unwrap().rsplit_once("Card ").unwrap();
     assert!(text.starts_with(start) && start.len() > 2_000_000 && card.starts_with("[CARD_"), "{card}");
+}
+
+#[test]
+fn json_wrapped_in_text_without_end_is_withheld_and_crashes_nothing() {
+    let wrap = |inner: String, _| {
+        let escaped = inner.replace('\\', "\\u005c").replace('"', "\\u0022");
+        format!("{}\"{escaped}\"{}", "[".repeat(90), "]".repeat(90))
+    };
+    let content = (0..200).fold("{}".to_owned(), wrap);
+    let booth = dry(&POLICY.replace("field_selector", "max_rows: 5, field_selector"));
+    for (tool, expected) in [("get_people", "data_minimization"), ("read", "permitted")] {
+        assert_eq!(
+            code(&booth, guest(json!({ "tool": tool, "arguments": { "fields": ["tier"] } }))),
+            "permitted"
+        );
+        assert_eq!(
+            code(&booth, guest(json!({ "type": "result", "tool": tool, "content": content }))),
+            expected
+        );
+    }
 }
