@@ -386,7 +386,6 @@ rules:
     message: The gift card does not cover the order's total. Ask the customer for another payment method.
 
   # `[value].exists(name, …)` gives a value a name: here, each new price less the price that was paid.
-  # CEL has no sum, so five terms are written out, and a longer list cannot be paid by gift card.
   # Half a cent allows for rounding.
   - id: 45-gift-card-covers-difference
     action: deny
@@ -395,18 +394,13 @@ rules:
       arguments.payment_method_id.startsWith('gift_card_')
       && session.calls.exists(order, order.tool == 'get_order_details' && order.ok == true
         && order.result.order_id == arguments.order_id
-        && [lists.range(size(arguments.item_ids)).map(i,
+        && sum(lists.range(size(arguments.item_ids)).map(i,
               session.calls.filter(c, c.tool == 'get_product_details' && c.ok == true
                 && arguments.new_item_ids[i] in c.result.variants)
                 .reverse()[0].result.variants[arguments.new_item_ids[i]].price
-              - order.result.items.filter(item, item.item_id == arguments.item_ids[i])[0].price)
-            + [0, 0, 0, 0]
-           ].exists(extra, size(arguments.item_ids) > 5
-              || extra[0] + extra[1] + extra[2] + extra[3] + extra[4] - 0.005
-                   > session.last_result.get_user_details.payment_methods[arguments.payment_method_id].balance))
-    message: >-
-      A gift card must cover the price difference, and pays for at most five items. Ask the customer for
-      another payment method.
+              - order.result.items.filter(item, item.item_id == arguments.item_ids[i])[0].price)) - 0.005
+           > session.last_result.get_user_details.payment_methods[arguments.payment_method_id].balance)
+    message: A gift card must cover the price difference. Ask the customer for another payment method.
 
   # Consent has the highest number: there is no point in confirming what another rule refuses.
 
