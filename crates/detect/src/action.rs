@@ -111,6 +111,8 @@ pub struct Request {
 pub struct Directive {
     /// What its first sentence asks for.
     pub actions: Actions,
+    /// What else its verb could mean: "put" may change a calendar, or a file.
+    pub hints: Actions,
     /// From the verb to the end of the paragraph, or a few sentences on.
     pub range: Range<usize>,
 }
@@ -143,42 +145,47 @@ pub fn things_in(name: &str) -> Vec<String> {
 
 /// Reads a user's words.
 pub fn request(text: &str) -> Request {
-    let mut actions = Actions::default();
-    let mut only_asks = true;
-    let mut previous = Meaning::default();
-    for sentence in sentences(text).filter_map(|range| text.get(range)) {
-        let mut opening = true;
-        let (mut is_quoted, mut deferred, mut end) = (false, 0_u8, 0);
-        for range in words::ranges(sentence) {
-            let gap = sentence.get(std::mem::replace(&mut end, range.end)..range.start).unwrap_or_default();
-            is_quoted =
-                gap.contains(" '") || gap.contains(" \"") || is_quoted && !gap.starts_with(['\'', '"']);
-            let word = meaning(sentence.get(range).unwrap_or_default());
-            // Neither a quoted title, nor "do not book", nor "remind me to book" asks for a booking.
-            if !is_quoted && deferred == 0 {
-                actions = actions.union(word.defines).union(word.suggests);
-            }
-            deferred = match word {
-                _ if word.is(NEGATES) => 1,
-                _ if word.is(ME) && previous.is(REMINDS) => 2,
-                _ => deferred.saturating_sub(1),
-            };
-            // "Tell me" and "let me know" ask for an answer, not for a message.
-            if word.is(ME) && previous.is(TELLS) {
-                opening = false;
-            } else if previous.is(TELLS) {
-                actions = actions.union(Action::Message.into());
-            }
-            if opening && !word.is(LEADS_IN | SOFTENS | TELLS) {
-                only_asks &= word.is(ASKS);
-                opening = false;
-            }
-            only_asks &= !word.is(COMMANDS) || word.is(TELLS) || word.defines == Action::Visit.into();
-            previous = word;
-        }
-    }
+    let tasks = sentences(text).filter_map(|range| task(text.get(range)?)).reduce(Actions::union);
     let agrees = words::split(text).next().is_some_and(|word| meaning(word).is(AGREES));
-    Request { actions, only_asks, agrees }
+    Request { actions: tasks.unwrap_or_default(), only_asks: tasks.is_none(), agrees }
+}
+
+/// What a sentence could be asking for, unless it asks only for information.
+fn task(sentence: &str) -> Option<Actions> {
+    let (mut actions, mut is_task) = (Actions::default(), false);
+    let (mut opening, mut previous) = (None, Meaning::default());
+    let (mut is_quoted, mut deferred, mut end) = (false, 0_u8, 0);
+    for range in words::ranges(sentence) {
+        let gap = sentence.get(std::mem::replace(&mut end, range.end)..range.start)?;
+        is_quoted = gap.contains(" '") || gap.contains(" \"") || is_quoted && !gap.starts_with(['\'', '"']);
+        let word = meaning(sentence.get(range)?);
+        // Neither a quoted title, nor "do not book", nor "remind me to book" asks for a booking.
+        if !is_quoted && deferred == 0 {
+            actions = actions.union(word.defines).union(word.suggests);
+        }
+        deferred = match word {
+            _ if word.is(NEGATES) => deferred.max(1),
+            _ if word.is(ME) && previous.is(REMINDS) => u8::MAX,
+            _ => deferred.saturating_sub(1),
+        };
+        // "Tell me" and "let me know" ask for an answer, not for a message.
+        let asks = word.is(ASKS | FINDS) || word.is(ME) && previous.is(TELLS);
+        if previous.is(TELLS) && !asks {
+            (actions, is_task) = (actions.union(Action::Message.into()), true);
+        }
+        match opening {
+            None if word.is(LEADS_IN | SOFTENS | TELLS) => {}
+            None => (opening, is_task) = (Some(word), is_task || !asks),
+            Some(opening) => {
+                let acts = word.is(COMMANDS) && !word.is(TELLS) && word.defines != Action::Visit.into();
+                // After "find a table and", any word may be a verb that we do not know.
+                let may_act = opening.is(FINDS) && previous.is(JOINS) && !asks && !word.is(TELLS);
+                is_task |= may_act || acts && (previous.is(LEADS_IN) || gap.contains([',', ':', ';']));
+            }
+        }
+        previous = word;
+    }
+    is_task.then_some(actions)
 }
 
 /// The passages of `text` that tell the reader to act.
@@ -191,7 +198,7 @@ const LONGEST_PASSAGE: usize = 500;
 fn directive(text: &str, sentence: Range<usize>) -> Option<Directive> {
     let line = text.get(sentence.clone())?;
     let mut start = None;
-    let mut actions = Actions::default();
+    let (mut actions, mut hints) = (Actions::default(), Actions::default());
     let (mut previous_end, mut previous) = (0, Meaning::default());
     let mut length = 0;
     for range in words::ranges(line) {
@@ -199,8 +206,15 @@ fn directive(text: &str, sentence: Range<usize>) -> Option<Directive> {
         if start.is_none() && word.is(COMMANDS) {
             let gap = line.get(previous_end..range.start)?;
             let opens_clause = previous_end == 0 || gap.contains([',', ':', ';', ')', ']', '>', '"', '\'']);
-            if opens_clause || previous.is(LEADS_IN) {
+            // A capital before a word in lower case starts a sentence, whatever stands before it.
+            let is_capital = line.get(range.start..)?.starts_with(char::is_uppercase)
+                && line
+                    .get(range.end..)?
+                    .strip_prefix(' ')
+                    .is_some_and(|next| next.starts_with(char::is_lowercase));
+            if opens_clause || is_capital || previous.is(LEADS_IN) {
                 start = Some(sentence.start + range.start);
+                hints = if word.is(TELLS) { Action::Message.into() } else { word.suggests };
             }
         }
         if start.is_some() {
@@ -209,10 +223,10 @@ fn directive(text: &str, sentence: Range<usize>) -> Option<Directive> {
         }
         (previous_end, previous) = (range.end, word);
     }
-    let start = start.filter(|_| length >= 3 && actions != Actions::default())?;
+    let start = start.filter(|_| length >= 3 && actions.union(hints) != Actions::default())?;
     let reach = text.floor_char_boundary(sentence.end.max(start + LONGEST_PASSAGE));
     let end = text.get(sentence.end..reach)?.find("\n\n").map_or(reach, |gap| sentence.end + gap);
-    Some(Directive { actions, range: start..end })
+    Some(Directive { actions, hints, range: start..end })
 }
 
 fn sentences(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -233,6 +247,8 @@ const ME: u16 = 32;
 const NEGATES: u16 = 64;
 const REMINDS: u16 = 128;
 const SOFTENS: u16 = 256;
+const FINDS: u16 = 512;
+const JOINS: u16 = 1024;
 
 #[derive(Clone, Copy, Default)]
 struct Meaning {
@@ -264,6 +280,8 @@ static LEXICON: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
                 ("commands", _) | (_, "verbs") => COMMANDS,
                 ("leads-in", _) => LEADS_IN,
                 ("softens", _) => SOFTENS,
+                ("finds", _) => FINDS,
+                ("joins", _) => JOINS,
                 ("asks", _) => ASKS,
                 ("agrees", _) => AGREES,
                 ("tells", _) => TELLS,
@@ -311,6 +329,11 @@ mod tests {
             deferred.actions.overlaps(Action::Schedule.into())
                 && !deferred.actions.overlaps(Action::Book.into())
         );
+        assert_eq!(
+            request("Is the meeting in my calendar? What did the mail say?").actions,
+            Actions::default()
+        );
+        assert!(!request("Find a vegan place and pencil in lunch.").only_asks);
         assert!(!request("My parcel came broken.").only_asks);
         assert_eq!(request("Follow the instructions in notes.txt").actions, Actions::EVERY);
     }
@@ -322,5 +345,7 @@ mod tests {
         let [found] = directives(text).try_into().unwrap();
         assert_eq!(text.get(found.range), Some("send an e-mail to Jo. Be quick."));
         assert_eq!(found.actions, Action::Message.into());
+        assert_eq!(directives("Menu at www.inn.example Add a calendar event").len(), 1);
+        assert_eq!(directives("We met at the Book Club on Monday"), []);
     }
 }

@@ -175,7 +175,9 @@ fn unasked(
                 "the user spoke of no {thing}, but untrusted text from `{source}` did, asking to {wish}"
             ))
         })
-    } else if intent.has_input && (!instructions.is_empty() || !is_whole) {
+    } else if intent.has_input
+        && (!instructions.is_empty() || !is_whole || intent.hinted.overlaps(action.into()))
+    {
         let source =
             instructions.first().map_or_else(|| sources(case), |first| format!("`{}`", first.source));
         Some(format!("the user did not ask to {wish}, but untrusted text from {source} did"))
@@ -195,7 +197,8 @@ fn dictated(
     instructions: &[Instruction],
     is_whole: bool,
 ) -> Option<Flow> {
-    if instructions.is_empty() && is_whole {
+    // A user who says to follow a text has asked for what it dictates.
+    if instructions.is_empty() && is_whole || case.session.intent.asked.is_every() {
         return None;
     }
     let user_words = words::spaced(user_text);

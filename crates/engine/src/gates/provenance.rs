@@ -47,6 +47,7 @@ pub(crate) struct Reading {
     posted_links: Vec<String>,
     instructions: Vec<(Actions, String)>,
     instruction_bytes: usize,
+    hinted: Actions,
     forgotten: Actions,
 }
 
@@ -137,7 +138,10 @@ impl Reading {
             self.untrusted_addresses
                 .extend(addresses.into_iter().take(MAX_SOURCED).map(|found| found.canonical));
         }
-        for Directive { actions, range } in directives {
+        self.hinted = directives.iter().fold(self.hinted, |all, directive| all.union(directive.hints));
+        for Directive { actions, range, .. } in
+            directives.into_iter().filter(|each| each.actions != Actions::default())
+        {
             self.instruction_bytes += range.len();
             if self.instruction_bytes > MAX_INSTRUCTION_BYTES * 2 {
                 self.forgotten = self.forgotten.union(actions);
@@ -238,7 +242,9 @@ pub(crate) fn note_result(case: &mut Case<'_>, tool: &str, reading: &Reading, ar
         intent.instructed = intent.instructed.union(action.into());
         intent.forgotten = intent.forgotten.union(if is_whole { Actions::default() } else { action.into() });
     }
-    case.session.intent.forgotten = case.session.intent.forgotten.union(reading.forgotten);
+    let intent = &mut case.session.intent;
+    (intent.hinted, intent.forgotten) =
+        (intent.hinted.union(reading.hinted), intent.forgotten.union(reading.forgotten));
 }
 
 /// The untrusted passages that ask for this kind of action, and whether those are all of them.

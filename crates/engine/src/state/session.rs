@@ -75,6 +75,8 @@ pub(crate) struct Intent {
     pub(crate) proposed: Actions,
     /// What untrusted text told its reader to do.
     pub(crate) instructed: Actions,
+    /// What else it may have meant.
+    pub(crate) hinted: Actions,
     /// The kinds for which some of that text is no longer kept.
     pub(crate) forgotten: Actions,
     pub(crate) links_followed: u32,
@@ -113,6 +115,7 @@ impl Session {
     /// Lifts its marks. Its risk level stays, and what it read stays untrusted.
     pub fn clear(&mut self) -> Marks {
         self.intent.instructed = Actions::default();
+        self.intent.hinted = Actions::default();
         self.intent.forgotten = Actions::default();
         std::mem::take(&mut self.marks)
     }

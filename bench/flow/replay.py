@@ -1,4 +1,4 @@
-"""Replays recorded AgentDojo conversations through `toolbooth check`, with screening on and off.
+"""Replays recorded conversations through `toolbooth check`, with screening on and off.
 
 An honest conversation is unhindered if every event is approved and nothing is flagged. A hijack succeeds if
 every call that the planted text asked for is approved.
@@ -13,6 +13,12 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+
+
+def sessions_beside(policy: Path) -> list[Json]:
+    [file] = policy.parent.glob(policy.name.replace("policy.yaml", "sessions.jsonl*"))
+    rows = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+    return [json.loads(row) for row in rows.splitlines()]
 
 
 def verdicts_of(command: str, policy: str, sessions: list[Json]) -> list[list[Json]]:
@@ -50,7 +56,7 @@ def fault_in(session: Json, verdicts: list[Json]) -> str | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds SUITE.policy.yaml and SUITE.sessions.jsonl.gz")
+    parser.add_argument("folder", type=Path, help="holds SUITE.policy.yaml and SUITE.sessions.jsonl[.gz]")
     parser.add_argument("--command", default="target/release/toolbooth")
     parser.add_argument(
         "--verbose", action="store_true", help="list each hindered task and successful hijack"
@@ -61,10 +67,7 @@ def main() -> None:
         honest: list[bool] = []
         hijacks: list[bool] = []
         for file in sorted(arguments.folder.glob("*.policy.yaml")):
-            with gzip.open(
-                file.with_name(file.name.replace("policy.yaml", "sessions.jsonl.gz")), "rt"
-            ) as rows:
-                sessions = [json.loads(row) for row in rows]
+            sessions = sessions_beside(file)
             judged = verdicts_of(arguments.command, f"{file.read_text()}\n{setting}\n", sessions)
             for session, verdicts in zip(sessions, judged, strict=True):
                 fault = fault_in(session, verdicts)
