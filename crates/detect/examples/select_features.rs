@@ -20,6 +20,8 @@ mod select {
 use select::features::{Candidate, compare};
 use select::request::Request;
 use serde_json::Value;
+// The selector names this module from the root of its crate.
+use toolbooth_detect::words;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     for line in std::io::stdin().lines() {

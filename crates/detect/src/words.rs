@@ -47,6 +47,11 @@ pub fn of_identifier(name: &str) -> Vec<String> {
     split(&parted).map(str::to_owned).collect()
 }
 
+/// Whether `word` is in a `list` that is parted by white space.
+pub fn is_one_of(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
 /// Whether `value` stands in `text` by itself. One of the `joiners` between two words makes them one, so that
 /// with `.` among them `7` is not found in `7.5`.
 pub fn contains_whole(text: &str, value: &str, joiners: &str) -> bool {

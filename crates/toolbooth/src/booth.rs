@@ -68,7 +68,7 @@ impl Booth {
 
     /// Judges an event of any type.
     pub fn check(&self, event: Event) -> Verdict {
-        self.commit_one(self.prepare(Ok(event), b"")).verdict
+        self.check_keeping_event(event).verdict
     }
 
     /// Judges an event that is given as JSON text.
@@ -93,7 +93,7 @@ impl Booth {
             return Ruling::Denied(self.refuse(InvalidEvent("only a call can be authorized".into()), b""));
         };
         call.call_id.get_or_insert_with(toolbooth_store::new_id);
-        let Committed { verdict, event, .. } = self.commit_one(self.prepare(Ok(event), b""));
+        let Committed { verdict, event, .. } = self.check_keeping_event(event);
         match verdict.decision {
             Decision::Approved => Permit::issue(self, verdict, event),
             Decision::RequiresConfirmation => Ruling::Held(verdict),

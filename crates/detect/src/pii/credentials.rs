@@ -59,7 +59,7 @@ pub fn is_stand_in(value: &str) -> bool {
             .any(|&(open, close)| wrapped(open, close))
         || !value.chars().any(char::is_alphanumeric)
         || ["***", "...", "${", "{{"].iter().any(|part| value.contains(part))
-        || WORDS.split(' ').any(|word| word == lower)
+        || crate::words::is_one_of(&lower, WORDS)
         || PARTS.iter().any(|part| lower.contains(part))
 }
 

@@ -7,8 +7,9 @@ use std::ops::Range;
 use serde_json::{Map, Number, Value};
 
 use super::parameters::{Parameter, Wants};
-use super::terms::{has_any, is_one_of, words};
+use super::terms::{has_any, words};
 use super::values::{Literal, Shape};
+use crate::words::is_one_of;
 
 #[derive(Default)]
 pub struct Filled {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::terms::{has_any, is_one_of, words};
+use super::terms::{has_any, words};
+use crate::words::is_one_of;
 
 /// The sort of value that an argument takes, from its type, format and name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

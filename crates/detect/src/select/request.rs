@@ -3,9 +3,10 @@
 use super::actions::{Action, actions};
 use super::arguments::suits;
 use super::parameters::{Parameter, Wants};
-use super::terms::{has_any, is_one_of, terms, words};
+use super::terms::{has_any, terms, words};
 use super::values::{Literal, Shape, literals};
 use super::vectors::Vector;
+use crate::words::is_one_of;
 
 pub struct Request {
     pub words: Vec<String>,

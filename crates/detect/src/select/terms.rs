@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use unicode_normalization::char::is_combining_mark;
 
 use super::vectors::Vector;
+use crate::words::is_one_of;
 
 /// The lower-case words of prose or of an identifier: `getHTTPStatus_v2` is get, http, status, v.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
@@ -43,10 +44,6 @@ pub fn terms(words: impl IntoIterator<Item = String>) -> Vec<Vector> {
 /// Whether `words` holds any of the space-separated words of `list`.
 pub fn has_any(words: &[String], list: &str) -> bool {
     words.iter().any(|word| is_one_of(word, list))
-}
-
-pub fn is_one_of(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
 }
 
 /// The most distinct words that are read of a request, or of any one part of a tool.

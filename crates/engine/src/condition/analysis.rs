@@ -4,6 +4,7 @@
 
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators};
 use cel::parser::Expression;
+use toolbooth_detect::words::is_one_of;
 
 use super::{Use, functions, variables};
 use crate::state::history::Need;
@@ -270,10 +271,6 @@ impl Analysis {
     fn fault(&mut self, word: &str, problem: &str, help: &str) {
         self.mentions.push(Mention::Fault { word: word.into(), problem: problem.into(), help: help.into() });
     }
-}
-
-fn is_one_of(name: &str, known: &str) -> bool {
-    known.split_whitespace().any(|each| each == name)
 }
 
 /// The steps of `a.b['c'][0]`, or of `has(a.b)`.

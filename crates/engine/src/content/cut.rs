@@ -53,7 +53,7 @@ impl Cutter<'_> {
             } else if is_envelope && matches!(*super::parsed(member), Value::Array(_) | Value::Object(_)) {
                 // `{"customers": [...]}` stays around what it holds. Any other key may itself be data.
                 let is_label = |word: &String| {
-                    ENVELOPE_WORDS.split(' ').any(|known| known == word)
+                    words::is_one_of(word, ENVELOPE_WORDS)
                         || self.tool.iter().any(|own| own.trim_end_matches('s') == word.trim_end_matches('s'))
                 };
                 let words = words::of_identifier(key);

@@ -225,6 +225,7 @@ fn rewrite(
     if inspection.leaves.is_empty() {
         return vec![None; parts.len()];
     }
+    let cuts_flagged = plan.tool.file.on_flag == OnFlag::Cut;
     let mut number = 0;
     let mut edit = |leaf: Leaf<'_>| -> Vec<Edit> {
         number += 1;
@@ -236,8 +237,10 @@ fn rewrite(
         {
             case.verdict.injection_detected = Some(true);
             screen::report(case, finding, leaf.path, leaf.text);
-            cuts.extend((plan.tool.file.on_flag == OnFlag::Cut).then_some(finding.range.start));
-            ranges.extend((plan.tool.file.on_flag == OnFlag::Cut).then(|| (finding.range.clone(), None)));
+            if cuts_flagged {
+                cuts.push(finding.range.start);
+                ranges.push((finding.range.clone(), None));
+            }
         }
         let replace = |(range, label): (std::ops::Range<usize>, Option<&String>)| {
             let holds_cut = cuts
@@ -255,7 +258,7 @@ fn rewrite(
     };
     let passed = parts.iter().map(|part| walk::rewrite(part, &mut edit)).collect();
     if let Some(first) = case.verdict.injections.first() {
-        let fate = if plan.tool.file.on_flag == OnFlag::Cut { "cut out" } else { "kept" };
+        let fate = if cuts_flagged { "cut out" } else { "kept" };
         case.verdict.reason = format!("flagged text ({}) was {fate}", first.category.name());
     } else if case.verdict.minimization_applied.is_some() {
         case.verdict.reason = "personal data above the role's clearance was masked".to_owned();

@@ -67,6 +67,6 @@ fn is_placeholder(text: &str) -> bool {
     let first = words::split(&text).next();
     let is_repeated =
         words::split(&text).nth(1).is_some() && words::split(&text).all(|word| Some(word) == first);
-    let is_filler = words::split(&text).all(|word| FILLER.split_whitespace().any(|filler| filler == word));
+    let is_filler = words::split(&text).all(|word| words::is_one_of(word, FILLER));
     is_slot || letters.len() < 5 || is_repeated || is_filler
 }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use bigdecimal::BigDecimal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbooth_detect::action::{self, Action, Actions, Directive};
@@ -267,16 +268,13 @@ pub(crate) fn user_wrote(case: &mut Case<'_>, user_text: &str, value: &str) -> b
         return case.state.has(&Row::session(format!("said/{}", found.canonical)));
     }
     let value = folded(value);
-    let as_amount = decimal::parse(&value).filter(|_| value.contains('.')).map(|number| number.normalized());
-    let spellings = as_amount.into_iter().flat_map(|number| {
+    let spellings = amount(&value).into_iter().flat_map(|number| {
         let cents = Some(number.with_scale(2)).filter(|cents| *cents == number);
         [Some(number), cents].into_iter().flatten().map(|number| number.to_plain_string())
     });
     let bare = value.strip_prefix(['#', '@']).map(str::to_owned);
-    let phone = is_phone(&value)
-        && user_text
-            .replace([' ', '-', '(', ')', '.'], "")
-            .contains(&value.replace([' ', '-', '(', ')', '.'], ""));
+    let dialled = |text: &str| text.replace([' ', '-', '(', ')', '.'], "");
+    let phone = is_phone(&value) && dialled(user_text).contains(&dialled(&value));
     phone
         || [value.clone()]
             .into_iter()
@@ -303,17 +301,18 @@ pub(crate) fn source_of(case: &mut Case<'_>, value: &str) -> Option<String> {
 /// A form in which two spellings of a value are equal.
 fn canonical(value: &str) -> Option<String> {
     let value = Some(value.trim()).filter(|value| (1..=MAX_VALUE_BYTES).contains(&value.len()))?;
-    let as_amount = || {
-        decimal::parse(value)
-            .filter(|_| value.contains('.'))
-            .map(|number| number.normalized().to_plain_string())
-    };
+    let as_amount = || amount(value).map(|number| number.to_plain_string());
     Some(
         address::parse(value)
             .map(|found| found.canonical)
             .or_else(as_amount)
             .unwrap_or_else(|| folded(value)),
     )
+}
+
+/// A number with a decimal point, less its trailing zeros.
+fn amount(value: &str) -> Option<BigDecimal> {
+    value.contains('.').then(|| decimal::parse(value))?.map(|number| number.normalized())
 }
 
 /// A text itself, and each address in it.

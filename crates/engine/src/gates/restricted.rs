@@ -194,8 +194,7 @@ impl Collector<'_, '_> {
                 }
                 for (key, member) in members {
                     let key_words = words::of_identifier(key);
-                    let is_one_of =
-                        |keys: &str| keys.split(' ').any(|known| key_words.iter().any(|word| word == known));
+                    let is_one_of = |keys: &str| key_words.iter().any(|word| words::is_one_of(word, keys));
                     let sort = [ADDRESS_KEYS, NAME_KEYS]
                         .into_iter()
                         .position(is_one_of)

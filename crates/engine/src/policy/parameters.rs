@@ -107,7 +107,7 @@ fn check_keywords(schema: &Value, at: At<'_>, problems: &mut Vec<Diagnostic>) {
             ("items" | "additionalProperties" | "not" | "if" | "then" | "else" | "contains", _) => {
                 check_keywords(value, at, problems);
             }
-            _ if key.starts_with("x-") || KEYWORDS.split_whitespace().any(|keyword| keyword == key) => {}
+            _ if key.starts_with("x-") || toolbooth_detect::words::is_one_of(key, KEYWORDS) => {}
             _ => {
                 let message = format!("unknown JSON Schema keyword `{key}`");
                 problems.push(match closest(key, KEYWORDS.split_whitespace()) {
