@@ -13,6 +13,7 @@ mod resources;
 mod roles;
 mod rules;
 pub(crate) mod scalars;
+mod terms;
 
 use std::collections::HashMap;
 use std::sync::Arc;
