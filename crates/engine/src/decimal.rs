@@ -24,6 +24,11 @@ pub(crate) fn parse(text: &str) -> Option<BigDecimal> {
         .then(|| text.parse().ok())?
 }
 
+/// One spelling for each number.
+pub(crate) fn scientific(text: &str) -> Option<String> {
+    Some(parse(text)?.normalized().to_scientific_notation())
+}
+
 /// The double that stands for `text`, unless reading it as one would change the number.
 pub(crate) fn as_double(text: &str) -> Option<f64> {
     let double: f64 = text.parse().ok()?;

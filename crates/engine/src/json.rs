@@ -22,8 +22,16 @@ const RESERVED_PREFIX: &str = "$serde_json::private::";
 /// # Errors
 /// If it is not JSON, repeats a key in any object, or nests deeper than [`MAX_DEPTH`].
 pub fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
-    let mut reader = serde_json::Deserializer::from_slice(bytes);
-    let value = Strict { depth: 0 }.deserialize(&mut reader)?;
+    read(bytes, Strict { depth: 0 })
+}
+
+/// Parses one JSON document with `seed`. Its text is checked once, rather than string by string.
+pub(crate) fn read<'a, S: DeserializeSeed<'a>>(
+    bytes: &'a [u8],
+    seed: S,
+) -> Result<S::Value, serde_json::Error> {
+    let mut reader = serde_json::Deserializer::from_str(str::from_utf8(bytes).map_err(de::Error::custom)?);
+    let value = seed.deserialize(&mut reader)?;
     reader.end().map(|()| value)
 }
 
@@ -40,38 +48,38 @@ pub(crate) fn check_object(members: &Object, depth: usize) -> Result<(), String>
     members.iter().try_for_each(|(key, value)| check_key(key).and_then(|()| check(value, deeper(depth)?)))
 }
 
-/// Feeds `value` to a hash, so that neither the order of keys nor the spelling of a number matters.
-pub(crate) fn hash_into(hasher: &mut blake3::Hasher, value: &Value) {
+/// Spells `value` for a digest, so that neither the order of keys nor the spelling of a number matters.
+pub(crate) fn spell(bytes: &mut Vec<u8>, value: &Value) {
     match value {
-        Value::Null => hash_text(hasher, b'0', ""),
-        Value::Bool(truth) => hash_text(hasher, if *truth { b't' } else { b'f' }, ""),
-        Value::String(text) => hash_text(hasher, b's', text),
-        Value::Number(number) => match decimal::parse(number.as_str()) {
-            Some(exact) => hash_text(hasher, b'n', &exact.normalized().to_scientific_notation()),
-            None => hash_text(hasher, b'N', number.as_str()),
+        Value::Null => spell_text(bytes, b'0', ""),
+        Value::Bool(truth) => spell_text(bytes, if *truth { b't' } else { b'f' }, ""),
+        Value::String(text) => spell_text(bytes, b's', text),
+        Value::Number(number) => match decimal::scientific(number.as_str()) {
+            Some(exact) => spell_text(bytes, b'n', &exact),
+            None => spell_text(bytes, b'N', number.as_str()),
         },
         Value::Array(items) => {
-            hasher.update(b"[");
-            items.iter().for_each(|item| hash_into(hasher, item));
-            hasher.update(b"]");
+            bytes.push(b'[');
+            items.iter().for_each(|item| spell(bytes, item));
+            bytes.push(b']');
         }
-        Value::Object(members) => hash_object_into(hasher, members),
+        Value::Object(members) => {
+            let mut sorted: Vec<_> = members.iter().collect();
+            sorted.sort_unstable_by_key(|(key, _)| *key);
+            bytes.push(b'{');
+            for (key, value) in sorted {
+                spell_text(bytes, b'k', key);
+                spell(bytes, value);
+            }
+            bytes.push(b'}');
+        }
     }
 }
 
-pub(crate) fn hash_object_into(hasher: &mut blake3::Hasher, members: &Object) {
-    let mut sorted: Vec<_> = members.iter().collect();
-    sorted.sort_unstable_by_key(|(key, _)| *key);
-    hasher.update(b"{");
-    for (key, value) in sorted {
-        hash_text(hasher, b'k', key);
-        hash_into(hasher, value);
-    }
-    hasher.update(b"}");
-}
-
-pub(crate) fn hash_text(hasher: &mut blake3::Hasher, tag: u8, text: &str) {
-    hasher.update(&[tag]).update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+pub(crate) fn spell_text(bytes: &mut Vec<u8>, tag: u8, text: &str) {
+    bytes.push(tag);
+    bytes.extend_from_slice(&(text.len() as u64).to_le_bytes());
+    bytes.extend_from_slice(text.as_bytes());
 }
 
 /// The text of a string or number.
@@ -120,6 +128,10 @@ pub(crate) fn excerpt_of(text: &str, characters: usize) -> Cow<'_, str> {
     }
 }
 
+pub(crate) fn repeated<E: de::Error>(key: &str) -> E {
+    E::custom(format!("the key `{}` is repeated", excerpt(key)))
+}
+
 fn visit_texts<'a>(value: &'a Value, with_keys: bool, visit: &mut impl FnMut(&'a str)) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| visit_texts(item, with_keys, visit)),
@@ -147,9 +159,10 @@ fn check_key(key: &str) -> Result<(), String> {
     }
 }
 
+/// Reads a value that stands at this depth by the rules of [`parse`].
 #[derive(Clone, Copy)]
-struct Strict {
-    depth: usize,
+pub(crate) struct Strict {
+    pub(crate) depth: usize,
 }
 
 impl<'de> DeserializeSeed<'de> for Strict {
@@ -205,9 +218,7 @@ impl<'de> Visitor<'de> for Strict {
             let inner = Self { depth: deeper(self.depth).map_err(de::Error::custom)? };
             match members.entry(key) {
                 Entry::Vacant(slot) => slot.insert(access.next_value_seed(inner)?),
-                Entry::Occupied(first) => {
-                    return Err(de::Error::custom(format!("the key `{}` is repeated", excerpt(first.key()))));
-                }
+                Entry::Occupied(first) => return Err(repeated(first.key())),
             };
         }
         Ok(Value::Object(members))

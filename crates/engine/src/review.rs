@@ -261,19 +261,26 @@ impl Binding {
     }
 
     pub(crate) fn new(context: &[Option<&str>], payload: &Value) -> Self {
-        let mut hasher = blake3::Hasher::new();
-        for part in context {
-            json::hash_text(&mut hasher, u8::from(part.is_some()), part.unwrap_or_default());
-        }
-        let context = hasher.finalize().to_hex().to_string();
+        let context = digest_of(|bytes| {
+            for part in context {
+                json::spell_text(bytes, u8::from(part.is_some()), part.unwrap_or_default());
+            }
+        });
         Self { sent: Self::digest(&context, payload), context, edited: None }
     }
 
     fn digest(context: &str, payload: &Value) -> String {
-        let mut hasher = blake3::Hasher::new();
-        json::hash_into(hasher.update(context.as_bytes()), payload);
-        hasher.finalize().to_hex().to_string()
+        digest_of(|bytes| {
+            bytes.extend_from_slice(context.as_bytes());
+            json::spell(bytes, payload);
+        })
     }
+}
+
+fn digest_of(spell: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut bytes = Vec::with_capacity(512);
+    spell(&mut bytes);
+    blake3::hash(&bytes).to_hex().as_str().to_owned()
 }
 
 /// Checks that someone may speak for a principal's request.

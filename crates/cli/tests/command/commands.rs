@@ -62,7 +62,7 @@ fn events_are_read_in_every_form_and_a_broken_one_stops_nothing() {
     for (broken, cause) in [
         (&b"{\"tool\": "[..], "EOF"),
         (b"[1]", "object"),
-        (b"{\"tool\": \"\xff\"}", "unicode"),
+        (b"{\"tool\": \"\xff\"}", "utf-8"),
         (b"{\"tool\": \"read\", \"argumnts\": {}}", "`argumnts`"),
         (huge.as_bytes(), "64 MiB"),
     ] {

@@ -3,6 +3,7 @@
 
 mod analysis;
 mod functions;
+mod plain;
 mod shell;
 mod sql;
 mod variables;
@@ -17,6 +18,7 @@ pub(crate) use variables::Variables;
 
 use crate::json;
 use crate::state::history::Need;
+use plain::Plain;
 
 /// The length of the longest condition. It bounds the depth of the tree that evaluation recurses over.
 const MAX_SOURCE_BYTES: usize = 64 << 10;
@@ -24,6 +26,7 @@ const MAX_SOURCE_BYTES: usize = 64 << 10;
 pub(crate) struct Condition {
     source: String,
     expression: Expression,
+    plain: Option<Plain>,
     needs: Vec<Need>,
     /// How deep the expression nests.
     depth: usize,
@@ -55,7 +58,8 @@ pub(crate) fn compile(source: &str, purpose: Use) -> (Option<Condition>, Vec<Men
         Ok(mut expression) => {
             let analysis::Analysis { mentions, needs, depth, .. } =
                 analysis::analyze(&mut expression, purpose);
-            (Some(Condition { source: source.to_owned(), expression, needs, depth }), mentions)
+            let plain = Plain::of(&expression);
+            (Some(Condition { source: source.to_owned(), expression, plain, needs, depth }), mentions)
         }
         Err(errors) => {
             let (cause, (line, column)) =
@@ -100,6 +104,9 @@ impl Condition {
     }
 
     pub(crate) fn test(&self, variables: &Variables<'_>) -> Result<bool, String> {
+        if let Some(truth) = self.plain.as_ref().and_then(|plain| plain.test(variables.fields)) {
+            return Ok(truth);
+        }
         match self.evaluate(variables)? {
             Value::Bool(truth) => Ok(truth),
             other => Err(format!("it gives a value of type {}, not true or false", other.type_of())),

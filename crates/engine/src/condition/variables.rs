@@ -38,7 +38,7 @@ pub(super) fn calls_of(tools: &[String]) -> String {
 
 pub(crate) struct Variables<'a> {
     tool: &'a str,
-    fields: Fields<'a>,
+    pub(super) fields: Fields<'a>,
     now: Timestamp,
     history: &'a History,
     result: Option<&'a Value>,

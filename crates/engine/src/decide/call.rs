@@ -5,11 +5,10 @@ use serde_json::Value;
 use super::{Attempt, Case};
 use crate::gates::review::Submission;
 use crate::gates::{
-    authorize, business, flow, judge, justification, limits, minimize, placeholder, provenance, restricted,
-    screen,
+    authorize, business, flow, judge, justification, limits, minimize, placeholder, restricted, screen,
 };
 use crate::policy::Plan;
-use crate::policy::file::{Effect, FlowMode};
+use crate::policy::file::FlowMode;
 use crate::review::TicketKind;
 use crate::state::history::{self, CallNote};
 use crate::{Call, Decision, Injection, ReasonCode, json};
@@ -82,14 +81,7 @@ fn pass_gates(
     }
     let arguments = restored.arguments.as_ref().unwrap_or(&sent.arguments);
 
-    let mut call = Attempt {
-        tool: &sent.tool,
-        plan,
-        arguments,
-        is_read: tool.file.effect == Effect::Read,
-        result: None,
-    };
-    call.is_read |= tool.read_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
+    let call = Attempt::new(case, &sent.tool, plan, arguments);
     if let Some(argument) = restored.left_in.as_deref().filter(|_| !call.is_read) {
         let problem = format!("`{}` holds a placeholder that is not restored there", json::excerpt(argument));
         let message =
@@ -116,12 +108,11 @@ fn pass_gates(
     note.is_trusted = tool.trusted_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
     if case.decision() == Decision::Approved {
         limits::spend(case, reservations);
-        if case.policy.written.flow != FlowMode::Off {
-            provenance::note_call(case, arguments);
-        }
+        note.is_early =
+            case.policy.written.flow != FlowMode::Off && case.session.untrusted_sources.is_empty();
         case.verdict.minimization_applied = tool.is_minimized().then_some(true);
         if let Some(rule) = allowing {
-            case.verdict.reason = format!("the rule `{rule}` allows `{}`", sent.tool);
+            case.verdict.reason = ["the rule `", &rule, "` allows `", &sent.tool, "`"].concat();
             case.verdict.policy_rule_cited = Some(rule);
         }
     }

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Decided, Effects, Moment, Prepared, Step};
+use super::{Decided, Effects, Moment, Step};
 use crate::business::Fields;
 use crate::condition::{Condition, Variables};
 use crate::json::{self, Object};
 use crate::judge::{Opinion, Question};
+use crate::policy::file::Effect;
 use crate::policy::{Plan, Role};
 use crate::review::Ticket;
 use crate::state::history::History;
@@ -69,19 +70,19 @@ pub(crate) struct Objection {
 
 impl<'a> Case<'a> {
     pub(super) fn open(
-        prepared: &'a Prepared,
+        policy: &'a Policy,
+        event: &'a Event,
+        owner_key: &'a str,
         snapshot: &'a dyn Snapshot,
         opinion: &'a Opinion,
         Moment { id, now }: Moment<'_>,
     ) -> Self {
-        let Prepared { policy, event, owner_key, .. } = prepared;
         let mut state = State::new(snapshot);
         let mut session = state
             .get(&Session::row())
             .filter(|session: &Session| !session.has_ended(now))
             .unwrap_or_else(|| {
                 state.is_new_session = true;
-                state.put(Owner::row(), &Owner::of(event));
                 Session { started: now, ..Session::default() }
             });
         session.last_seen = session.last_seen.max(now);
@@ -184,6 +185,9 @@ impl<'a> Case<'a> {
                 .then(|| ("judge".to_owned(), self.opinion.transcript.clone().into())),
         );
         self.conclude();
+        if self.state.is_new_session {
+            self.state.put(Owner::row(), &Owner::of(self.event));
+        }
         self.state.put(Session::row(), &self.session);
         let effects = Effects {
             starts_session: self.state.is_new_session,
@@ -263,6 +267,15 @@ impl<'a> Case<'a> {
                 check.actual_value = actual.into();
             }
         }
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub(super) fn new(case: &mut Case<'_>, tool: &'a str, plan: &'a Plan, arguments: &'a Value) -> Self {
+        let mut call =
+            Self { tool, plan, arguments, is_read: plan.tool.file.effect == Effect::Read, result: None };
+        call.is_read |= plan.tool.read_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
+        call
     }
 }
 

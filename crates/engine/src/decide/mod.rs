@@ -1,5 +1,6 @@
 //! From an event to its verdict, in two steps, so that detectors never run under a lock that they do not need.
 
+mod authorization;
 mod call;
 mod case;
 mod input;
@@ -160,9 +161,9 @@ pub fn decide(
     opinion: &Opinion,
     moment: Moment<'_>,
 ) -> Result<Step, Unavailable> {
-    let Prepared { policy, event, findings, .. } = prepared;
+    let Prepared { policy, event, owner_key, findings } = prepared;
     let plan = event.tool().and_then(|tool| policy.plan(tool));
-    let mut case = Case::open(prepared, snapshot, opinion, moment);
+    let mut case = Case::open(policy, event, owner_key, snapshot, opinion, moment);
     let is_admitted = policy.admits(event.principal.role());
     match (&event.body, findings) {
         (Body::Call(call), Findings::Call { injection }) => {

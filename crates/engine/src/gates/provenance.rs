@@ -14,7 +14,7 @@ use toolbooth_detect::words;
 
 use crate::decide::Case;
 use crate::policy::scalars::Trusted;
-use crate::state::Row;
+use crate::state::{Row, history};
 use crate::{content, decimal, json};
 
 const MAX_USER_BYTES: usize = 128 << 10;
@@ -191,15 +191,6 @@ pub(crate) fn note_reply(case: &mut Case<'_>, text: &str) {
     case.session.intent.proposed = action::request(text).actions;
 }
 
-/// Grounds the values of an approved call, while nothing untrusted has been read.
-pub(crate) fn note_call(case: &mut Case<'_>, arguments: &Value) {
-    if case.session.untrusted_sources.is_empty() {
-        for value in json::scalars(arguments).into_iter().flat_map(groundable).take(MAX_GROUNDED) {
-            case.state.put(known_row(&value), &());
-        }
-    }
-}
-
 pub(crate) fn note_result(case: &mut Case<'_>, tool: &str, reading: &Reading, arguments: Option<&Value>) {
     // A trusted tool that echoes its argument would otherwise ground any value that the agent passed it.
     let texts =
@@ -207,6 +198,9 @@ pub(crate) fn note_result(case: &mut Case<'_>, tool: &str, reading: &Reading, ar
     let echoes: std::collections::HashSet<String> = texts.into_iter().flat_map(groundable).collect();
     for value in reading.trusted_values.iter().filter(|value| !echoes.contains(*value)) {
         case.state.put(known_row(value), &());
+    }
+    if reading.is_untrusted && case.session.untrusted_sources.is_empty() {
+        ground_early_calls(case);
     }
     let sources = &mut case.session.untrusted_sources;
     if reading.is_untrusted
@@ -296,6 +290,14 @@ pub(crate) fn was_posted(case: &mut Case<'_>, link: &str) -> bool {
 /// The tool whose untrusted result held this address.
 pub(crate) fn source_of(case: &mut Case<'_>, value: &str) -> Option<String> {
     case.state.get(&Row::session(format!("source/{}", address::parse(value)?.canonical)))
+}
+
+/// Nothing is looked up until the first untrusted result, so calls need not pay for this as they come.
+fn ground_early_calls(case: &mut Case<'_>) {
+    let calls = history::early_arguments(&mut case.state, case.session.calls);
+    for value in calls.iter().flat_map(json::scalars).flat_map(groundable).take(MAX_GROUNDED) {
+        case.state.put(known_row(&value), &());
+    }
 }
 
 /// A form in which two spellings of a value are equal.

@@ -41,6 +41,9 @@ pub(crate) struct CallNote {
     pub(crate) subjects: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_trusted: bool,
+    /// Whether it was approved before anything untrusted was read, and so grounds its values.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_early: bool,
     /// The risk at which its result was first screened, so that a repeat is cut alike.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) screened_at: Option<RiskLevel>,
@@ -59,6 +62,7 @@ impl CallNote {
             fields: Vec::new(),
             subjects: Vec::new(),
             is_trusted: false,
+            is_early: false,
             screened_at: None,
             size: 0,
         }
@@ -187,6 +191,20 @@ pub(crate) fn forget_recent_inputs(state: &mut State<'_>) {
 
 pub(crate) fn last_calls(state: &mut State<'_>, calls_so_far: u64, most: usize) -> Vec<PastCall> {
     past_calls(state, None, calls_so_far, most).recent
+}
+
+/// The arguments of the early calls among the newest.
+pub(crate) fn early_arguments(state: &mut State<'_>, calls_so_far: u64) -> Vec<Value> {
+    let (mut found, mut bytes) = (Vec::new(), 0);
+    for number in (0..calls_so_far).rev().take(MAX_CALLS_READ) {
+        if state.get::<CallNote>(&call_row(number)).is_some_and(|call| call.is_early) {
+            found.extend(arguments_of(state, number).inspect(|arguments| bytes += json::size(arguments)));
+        }
+        if bytes >= MAX_BYTES_READ {
+            break;
+        }
+    }
+    found
 }
 
 /// The call that last had this id.

@@ -6,8 +6,7 @@
 pub(crate) mod history;
 mod session;
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -95,7 +94,7 @@ pub(crate) struct State<'a> {
 
 impl<'a> State<'a> {
     pub(crate) fn new(snapshot: &'a dyn Snapshot) -> Self {
-        Self { snapshot, writes: HashMap::new(), is_new_session: false, failure: None }
+        Self { snapshot, writes: HashMap::default(), is_new_session: false, failure: None }
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&mut self, row: &Row) -> Option<T> {

@@ -189,3 +189,20 @@ fn instructions_too_many_to_keep_are_taken_to_match() {
         "dictated",
     );
 }
+
+#[test]
+fn the_last_thousand_calls_before_untrusted_content_ground_their_values() {
+    let booth = dry(POLICY);
+    let mail = |number: usize| {
+        check(
+            &booth,
+            json!({ "tool": "send_email", "arguments": { "to": format!("a{number}@mail.example") } }),
+        )
+    };
+    assert!((0..=1_000).all(|number| mail(number).is_approved()));
+    assert!(
+        check(&booth, json!({ "type": "result", "tool": "read_reviews", "content": "Fine." })).is_approved()
+    );
+    assert!(mail(1).is_approved() && mail(1_000).is_approved());
+    assert_held(&mail(0), "neither the user nor a trusted field");
+}

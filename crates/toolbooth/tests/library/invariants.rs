@@ -46,6 +46,15 @@ proptest! {
     }
 
     #[test]
+    fn authorization_alone_is_the_verdict_unless_another_gate_tightens(policy in model::policy(), call in model::call()) {
+        let booth = dry(&policy.text());
+        let alone = booth.policy().authorization(&call.event().try_into().unwrap(), jiff::Timestamp::now()).unwrap();
+        let verdict = check(&booth, call.event());
+        let others = ["data_classification_boundary", "limit_exceeded", "business_rule", "rule_error"];
+        prop_assert!(alone == verdict.decision || alone < verdict.decision && others.contains(&verdict.reason_code.as_str()));
+    }
+
+    #[test]
     fn rule_order_is_irrelevant(
         (policy, shuffled) in model::policy().prop_flat_map(|policy| (Just(policy.clone()), Just(policy.rules).prop_shuffle())),
         calls in vec(model::call(), 1..8),

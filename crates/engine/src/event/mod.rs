@@ -1,7 +1,8 @@
 //! Events: what passes between a user, an agent and its tools.
 
+mod read;
+
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -229,7 +230,7 @@ impl Event {
         if bytes.len() > MAX_EVENT_BYTES {
             return Err(InvalidEvent(format!("the event is larger than {} MiB", MAX_EVENT_BYTES >> 20)));
         }
-        json::parse(bytes).map_err(|error| InvalidEvent(format!("unreadable JSON: {error}")))?.try_into()
+        read::from_json(bytes)
     }
 
     /// The tool that a call or result names.
@@ -275,91 +276,5 @@ impl Event {
         .and_then(|()| json::check_object(&self.context, 1))
         .and_then(|()| json::check_object(attributes, 1))
         .map_err(InvalidEvent)
-    }
-}
-
-words! {
-    #[derive(Default)]
-    Type { Input = "input", #[default] Call = "call", Result = "result", Reply = "reply" }
-}
-
-impl TryFrom<Value> for Event {
-    type Error = InvalidEvent;
-
-    fn try_from(value: Value) -> Result<Self, InvalidEvent> {
-        let Value::Object(members) = value else {
-            return Err(InvalidEvent("an event is a JSON object".into()));
-        };
-        let mut keys = Keys(members);
-        let kind: Type = keys.read("type")?.unwrap_or_default();
-        let body = match kind {
-            Type::Input => Body::Input(Input {
-                text: keys.required("text")?,
-                select: keys.read("select")?.unwrap_or_default(),
-                tools: keys.read("tools")?,
-            }),
-            Type::Call => Body::Call(Call {
-                tool: keys.required("tool")?,
-                call_id: keys.id("call_id")?,
-                arguments: keys.object("arguments")?.unwrap_or_default().into(),
-                justification: keys.read("justification")?,
-                purpose: keys.read("purpose")?,
-                data_sensitivity: keys.read("data_sensitivity")?,
-            }),
-            Type::Result => Body::Result(ToolResult {
-                tool: keys.required("tool")?,
-                call_id: keys.id("call_id")?,
-                content: keys.take("content").unwrap_or_default(),
-                attachments: keys.read("attachments")?.unwrap_or_default(),
-                is_error: keys.read("is_error")?.unwrap_or_default(),
-            }),
-            Type::Reply => Body::Reply(Reply { text: keys.required("text")? }),
-        };
-        let event = Self {
-            body,
-            session: keys.id("session")?,
-            principal: keys.object("principal")?.map(Principal).unwrap_or_default(),
-            risk_level: keys.read("risk_level")?.unwrap_or_default(),
-            context: keys.object("context")?.unwrap_or_default(),
-            trace_id: keys.id("trace_id")?,
-            time: keys.read("time")?,
-        };
-        match keys.0.keys().next() {
-            Some(key) => Err(InvalidEvent(format!("unknown key `{}` for type `{kind}`", json::excerpt(key)))),
-            None => Ok(event),
-        }
-    }
-}
-
-/// The keys of an event that have not been read yet. Null counts as absent.
-struct Keys(Object);
-
-impl Keys {
-    fn take(&mut self, key: &str) -> Option<Value> {
-        self.0.swap_remove(key).filter(|value| !value.is_null())
-    }
-
-    fn read<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, InvalidEvent> {
-        let read = self.take(key).map(serde_json::from_value).transpose();
-        read.map_err(|error| InvalidEvent(format!("`{key}`: {}", json::excerpt(&error.to_string()))))
-    }
-
-    fn required(&mut self, key: &str) -> Result<String, InvalidEvent> {
-        self.read(key)?.ok_or_else(|| InvalidEvent(format!("`{key}` is missing")))
-    }
-
-    fn id(&mut self, key: &str) -> Result<Option<String>, InvalidEvent> {
-        let text = |value| json::scalar_text(&value).map(str::to_owned);
-        self.take(key)
-            .map(|id| text(id).ok_or_else(|| InvalidEvent(format!("`{key}` must be text"))))
-            .transpose()
-    }
-
-    fn object(&mut self, key: &str) -> Result<Option<Object>, InvalidEvent> {
-        match self.take(key) {
-            None => Ok(None),
-            Some(Value::Object(members)) => Ok(Some(members)),
-            Some(_) => Err(InvalidEvent(format!("`{key}` must be an object"))),
-        }
     }
 }
