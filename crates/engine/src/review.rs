@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::{Flow, ReasonCode, RuleAudit, json};
 
+/// Long enough that an agent cannot nag, and short enough that its user can change their mind.
+const USERS_REFUSAL_HOLDS: SignedDuration = SignedDuration::from_mins(1);
+
 words! {
     /// What a ticket is about.
     pub TicketKind {
@@ -73,6 +76,9 @@ pub struct Ticket {
     pub expires_at: Option<Timestamp>,
     /// How many different reviewers must approve.
     pub reviewers_needed: usize,
+    /// Whether the agent's own user may answer it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub user_may_confirm: bool,
     /// The answers that stand.
     pub reviews: Vec<Review>,
     /// Whether an approval covers identical calls too.
@@ -132,6 +138,8 @@ pub struct Answer {
     pub reuse: Reuse,
     /// Why, for the record.
     pub note: Option<String>,
+    /// Whether it is the principal's own answer, which only a ticket with `user_may_confirm` takes.
+    pub by_user: bool,
 }
 
 /// An answer that was given.
@@ -147,6 +155,9 @@ pub struct Review {
     pub seconds_to_review: f64,
     /// Why.
     pub note: Option<String>,
+    /// Whether it came from the agent's own user.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_user: bool,
 }
 
 /// Why an answer is not taken.
@@ -163,6 +174,8 @@ pub enum Refusal {
     SameReviewer,
     #[error("only a call's arguments can be edited, and they must be a JSON object")]
     NotArguments,
+    #[error("this needs a reviewer; a user can only confirm their own call, where a rule says `by: user`")]
+    NotForUser,
 }
 
 impl Answer {
@@ -198,7 +211,16 @@ impl Ticket {
             Status::Approved if !answer.approves => {}
             status => return Err(Refusal::NotPending(status)),
         }
-        check_reviewer(&answer.reviewer, &self.principal)?;
+        if !answer.by_user {
+            check_reviewer(&answer.reviewer, &self.principal)?;
+        } else if !self.user_may_confirm
+            || answer.reviewer != self.principal
+            || edit.is_some()
+            || self.edited_arguments.is_some()
+            || answer.reuse != Reuse::Once
+        {
+            return Err(Refusal::NotForUser);
+        }
         if answer.approves
             && edit.is_none()
             && self.reviews.iter().any(|review| is_reviewer(&review.reviewer))
@@ -221,12 +243,14 @@ impl Ticket {
             time: now,
             seconds_to_review: now.duration_since(self.created_at).as_millis() as f64 / 1000.0,
             note: answer.note,
+            by_user: answer.by_user,
         };
         self.reviews.push(review.clone());
         if !answer.approves || self.reviews.len() >= self.reviewers_needed {
             self.status = if answer.approves { Status::Approved } else { Status::Denied };
             let holds_for = match self.reuse {
                 Reuse::For(period) if answer.approves => period,
+                _ if answer.by_user && !answer.approves => USERS_REFUSAL_HOLDS.min(self.lifetime),
                 _ => self.lifetime,
             };
             self.expires_at = self.expires_at.map(|_| later(now, holds_for));

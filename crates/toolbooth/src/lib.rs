@@ -33,6 +33,7 @@
 mod booth;
 #[cfg(feature = "classifier")]
 mod classifier;
+mod confirm;
 mod files;
 mod judge;
 mod permit;

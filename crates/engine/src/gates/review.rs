@@ -85,6 +85,7 @@ impl Submission {
             grounds.iter().all(|ground| ticket.grounds.contains(ground))
                 && ticket.reviews.len() >= reviewers_needed
         };
+        let is_for_user = case.objections.iter().all(|objection| objection.user_may_confirm);
         match self.ticket.clone() {
             Some(mut ticket) if ticket.status == Status::Approved && covers(&ticket) => {
                 let message = ticket
@@ -108,11 +109,14 @@ impl Submission {
                 case.tickets.push(Ticket { status: Status::Superseded, ..ticket })
             }
             None if decision == Decision::Approved => {}
-            Some(ticket) if ticket.status == Status::Pending => case.verdict.approval_id = Some(ticket.id),
+            Some(ticket) if ticket.status == Status::Pending && (ticket.user_may_confirm || !is_for_user) => {
+                case.verdict.approval_id = Some(ticket.id)
+            }
             earlier => {
                 let mut ticket = self.open(case, text);
                 ticket.arguments = arguments.cloned();
                 ticket.reviewers_needed = reviewers_needed;
+                ticket.user_may_confirm = is_for_user;
                 ticket.expires_at = Some(later(case.now, ticket.lifetime));
                 if let Some(earlier) = earlier {
                     ticket.binding = earlier.binding.clone();
@@ -177,6 +181,7 @@ impl Submission {
             created_at: case.now,
             expires_at: None,
             reviewers_needed: 1,
+            user_may_confirm: false,
             reviews: Vec::new(),
             reuse: Reuse::Once,
             binding: self.binding.clone(),

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use toolbooth::review::{Reuse, Status};
 use toolbooth::store::Filter;
-use toolbooth::{Answer, Booth, Store};
+use toolbooth::{Answer, Booth, Principal, Store};
 
 use crate::{check, code, dry, durable};
 
@@ -159,4 +159,30 @@ fn a_standing_approval_covers_identical_calls_while_it_lasts() {
         assert_eq!([code(&booth, pay(200)), code(&booth, later(lasts))], ["human_approved"; 2]);
         assert_eq!([code(&booth, pay(201)), code(&booth, later(lasts * 3))], ["business_rule"; 2]);
     }
+}
+
+#[test]
+fn a_user_confirms_only_their_own_call_and_only_where_every_rule_says_so() {
+    let (booth, _folder) = durable(
+        "
+tools: { pay: {} }
+rules:
+  - { id: ask, action: confirm, by: user, tools: [pay] }
+  - { id: large, action: confirm, tools: [pay], when: arguments.n >= 100 }
+",
+    );
+    let (ana, bo) = (Principal::new("ana"), Principal::new("bo"));
+    assert!(booth.confirm(&hold(&booth, pay(200)), &ana, true).is_err());
+    assert_eq!(code(&booth, pay(200)), "confirmation_rule");
+
+    let id = hold(&booth, pay(1));
+    assert!(booth.confirm(&id, &bo, true).is_err());
+    assert!(booth.store().answer(&id, Answer::approve("ana")).is_err());
+    assert!(booth.store().answer(&id, Answer { by_user: true, ..edit("ana", 2) }).is_err());
+    assert!(booth.confirm(&id, &ana, true).unwrap().reviews[0].by_user);
+    assert_eq!(code(&booth, pay(1)), "human_approved");
+
+    let refused = booth.confirm(&hold(&booth, pay(1)), &ana, false).unwrap();
+    assert_eq!(code(&booth, pay(1)), "human_denied");
+    assert!(refused.expires_at.unwrap() <= Timestamp::now() + SignedDuration::from_mins(1));
 }
