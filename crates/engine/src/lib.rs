@@ -7,18 +7,22 @@
 #[macro_use]
 mod words;
 
+pub mod anonymize;
 mod business;
 mod condition;
 mod content;
 mod decide;
 mod decimal;
 mod event;
+pub mod explain;
 mod gates;
 pub mod json;
 pub mod judge;
 pub mod policy;
+pub mod rehearse;
 pub mod review;
 pub mod scan;
+pub mod shadow;
 pub mod state;
 mod verdict;
 

@@ -179,6 +179,9 @@ pub struct Verdict {
     /// The tool that fits an input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selection>,
+    /// Each gate's and rule's part, if the policy is [explaining](Policy::explaining).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Box<crate::explain::Explanation>>,
 }
 
 impl Verdict {
@@ -210,6 +213,7 @@ impl Verdict {
             flows: Vec::new(),
             rule_audit: None,
             selection: None,
+            explanation: None,
         }
     }
 

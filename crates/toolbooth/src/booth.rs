@@ -51,6 +51,13 @@ impl Booth {
         Self { policy: self.policy.with_tools(tools), ..self.clone() }
     }
 
+    /// This booth, with `shadow` judging each event beside its policy. Where the two differ, the record says so;
+    /// no verdict changes.
+    #[must_use]
+    pub fn with_shadow(&self, shadow: &Policy) -> Self {
+        Self { policy: self.policy.with_shadow(shadow), ..self.clone() }
+    }
+
     /// The policy.
     pub fn policy(&self) -> &Policy {
         &self.policy

@@ -30,7 +30,15 @@ pub enum LoadError {
 pub fn load_policy(path: impl AsRef<Path>) -> Result<Policy, LoadError> {
     let path = path.as_ref();
     let text = read(path).map_err(|cause| LoadError::Unreadable { path: path.to_owned(), cause })?;
-    Ok(Policy::load(&path.display().to_string(), &text, &Folder(path.parent().unwrap_or(path)))?)
+    Ok(load_policy_text(path, &text)?)
+}
+
+/// Loads `text` as if it stood in the file at `path`, which is where its includes start from.
+///
+/// # Errors
+/// If it does not load whole.
+pub fn load_policy_text(path: &Path, text: &str) -> Result<Policy, InvalidPolicy> {
+    Policy::load(&path.display().to_string(), text, &Folder(path.parent().unwrap_or(path)))
 }
 
 /// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as UTF-8 without a mark.

@@ -40,7 +40,7 @@ mod permit;
 mod session;
 
 pub use booth::Booth;
-pub use files::{LoadError, load_policy, text_reader};
+pub use files::{LoadError, load_policy, load_policy_text, text_reader};
 pub use permit::{Passed, Permit, Ruling, Running};
 pub use session::Session;
 pub use toolbooth_engine::judge::{Duty, Prompt, assistant_prompt};
@@ -48,6 +48,6 @@ pub use toolbooth_engine::review::{self, Answer};
 pub use toolbooth_engine::{
     AuditResult, Body, Call, Decision, Event, Flow, Injection, Input, InvalidEvent, Justification, Level,
     MAX_EVENT_BYTES, Policy, Principal, ReasonCode, Reply, RiskLevel, RuleAudit, RuleCheck, Selection,
-    Severity, ToolDefinition, ToolResult, Verdict, json, policy, scan,
+    Severity, ToolDefinition, ToolResult, Verdict, explain, json, policy, scan,
 };
 pub use toolbooth_store::{self as store, Store};

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp};
 
-pub(super) type Stretch = RangeInclusive<Timestamp>;
+pub(crate) type Stretch = RangeInclusive<Timestamp>;
 
 /// An ISO date or an RFC 3339 time. The error is the words that follow "which".
 pub(super) fn value(text: &str, zone: &TimeZone) -> Result<Stretch, &'static str> {
@@ -26,7 +26,7 @@ pub(super) fn value(text: &str, zone: &TimeZone) -> Result<Stretch, &'static str
 }
 
 /// A value, or `today` or `now` with an optional shift such as `+30d`.
-pub(super) fn bound(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Stretch, &'static str> {
+pub(crate) fn bound(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Stretch, &'static str> {
     let lower = text.to_ascii_lowercase().replace(' ', "");
     let shift = |text: &str| match text.bytes().next() {
         None => Some(Span::new()),

@@ -1,6 +1,6 @@
 //! Business rules: typed tests of a call's fields, each reported in the `rule_audit`.
 
-mod dates;
+pub(crate) mod dates;
 mod operator;
 mod path;
 
@@ -9,7 +9,8 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use operator::{Operator, Test};
+pub use operator::Operator;
+pub(crate) use operator::Test;
 pub(crate) use path::{FieldPath, Fields};
 
 use crate::condition::Condition;

@@ -12,7 +12,8 @@ use super::{Facts, FieldPath, Fields, dates};
 use crate::{condition, decimal, json};
 
 words! {
-    pub(crate) Operator {
+    /// The test of a business rule.
+    pub Operator {
         LessThan = "less_than",
         LessThanOrEqual = "less_than_or_equal",
         GreaterThan = "greater_than",
@@ -124,6 +125,18 @@ impl Test {
             _ => None,
         };
         Ok(Self { operator, operand, pattern })
+    }
+
+    /// Its `operator` and `value`.
+    pub(crate) fn as_written(&self) -> (Operator, Value) {
+        fn written(operand: &Operand) -> Value {
+            match operand {
+                Operand::Written(value) => value.clone(),
+                Operand::From(path) => serde_json::json!({ "from": path.to_string() }),
+                Operand::List(items) => items.iter().map(written).collect(),
+            }
+        }
+        (self.operator, written(&self.operand))
     }
 
     /// The first value that fails, and why.

@@ -274,7 +274,7 @@ impl Analysis {
 }
 
 /// The steps of `a.b['c'][0]`, or of `has(a.b)`.
-fn path_of(expression: &Expression) -> Option<Vec<String>> {
+pub(super) fn path_of(expression: &Expression) -> Option<Vec<String>> {
     let (parent, step) = match &expression.expr {
         Expr::Ident(name) => return Some(vec![name.clone()]),
         Expr::Select(select) => (&*select.operand, select.field.clone()),

@@ -3,6 +3,7 @@
 
 mod analysis;
 mod functions;
+pub(crate) mod logic;
 mod plain;
 mod shell;
 mod sql;

@@ -102,6 +102,9 @@ fn pass_gates(
     flow::check(case, &call, &aims);
     judge::consult(case, Some(&call), &submission);
     submission.settle(case, Some(arguments), None);
+    if case.policy.explains {
+        crate::explain::rules(case, &call);
+    }
 
     note.fields.retain(|field| tool.declares(field));
     case.notes.extend((!note.fields.is_empty()).then(|| ("fields".to_owned(), note.fields.clone().into())));

@@ -185,6 +185,13 @@ impl<'a> Case<'a> {
                 .then(|| ("judge".to_owned(), self.opinion.transcript.clone().into())),
         );
         self.conclude();
+        if self.policy.explains {
+            crate::explain::gates(&mut self);
+        }
+        // Replay has no upstream to ask whether it lists the tool.
+        if self.event.tool().is_some_and(|tool| self.policy.is_listed(tool)) {
+            self.notes.insert("listed".to_owned(), true.into());
+        }
         if self.state.is_new_session {
             self.state.put(Owner::row(), &Owner::of(self.event));
         }

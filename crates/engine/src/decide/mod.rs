@@ -16,6 +16,7 @@ use crate::gates::screen;
 use crate::judge::{Opinion, Question};
 use crate::policy::file::Effect;
 use crate::review::Ticket;
+use crate::shadow::Shadow;
 use crate::state::{Owner, Snapshot, Unavailable, Write};
 use crate::{Body, Event, Injection, InvalidEvent, Policy, RiskLevel, Verdict};
 
@@ -25,6 +26,7 @@ pub struct Prepared {
     event: Event,
     owner_key: String,
     findings: Findings,
+    shadow: Option<Box<Shadow>>,
 }
 
 enum Findings {
@@ -148,7 +150,8 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
         Body::Result(result) => Findings::Result(result::inspect_early(policy, &event, result)),
         Body::Reply(_) => Findings::Reply,
     };
-    Ok(Prepared { policy: policy.clone(), owner_key: Owner::of(&event).key(), event, findings })
+    let shadow = policy.shadow().map(|shadow| Shadow::prepare(shadow, &event));
+    Ok(Prepared { policy: policy.clone(), owner_key: Owner::of(&event).key(), event, findings, shadow })
 }
 
 /// Lets every gate judge a prepared event. The strictest answer wins.
@@ -161,7 +164,7 @@ pub fn decide(
     opinion: &Opinion,
     moment: Moment<'_>,
 ) -> Result<Step, Unavailable> {
-    let Prepared { policy, event, owner_key, findings } = prepared;
+    let Prepared { policy, event, owner_key, findings, .. } = prepared;
     let plan = event.tool().and_then(|tool| policy.plan(tool));
     let mut case = Case::open(policy, event, owner_key, snapshot, opinion, moment);
     let is_admitted = policy.admits(event.principal.role());
@@ -188,7 +191,11 @@ pub fn decide(
         (Body::Reply(reply), _) if is_admitted => input::decide_reply(&mut case, &reply.text),
         _ => {}
     }
-    case.close()
+    let mut step = case.close()?;
+    if let (Some(shadow), Step::Done(decided)) = (&prepared.shadow, &mut step) {
+        shadow.follow(snapshot, decided, moment);
+    }
+    Ok(step)
 }
 
 /// The name under which records and sessions are tied to a person, without naming them.

@@ -57,12 +57,15 @@ impl Diagnostic {
         self.severity == "error"
     }
 
-    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+    /// Says how to mend it.
+    #[must_use]
+    pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 
     /// Offers the known name that is closest to `written`, or else lists some.
-    pub(crate) fn suggest<'a>(self, written: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+    #[must_use]
+    pub fn suggest<'a>(self, written: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let mut known: Vec<_> = known.into_iter().collect();
         known.sort_unstable();
         known.dedup();
@@ -106,11 +109,13 @@ impl Place {
         self.source.text.get(self.span.clone()).unwrap_or_default()
     }
 
-    pub(crate) fn error(self, message: impl Into<String>) -> Diagnostic {
+    /// An error that points here.
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
         Diagnostic { severity: "error", message: message.into(), help: None, place: self }
     }
 
-    pub(crate) fn warning(self, message: impl Into<String>) -> Diagnostic {
+    /// A warning that points here.
+    pub fn warning(self, message: impl Into<String>) -> Diagnostic {
         Diagnostic { severity: "warning", ..self.error(message) }
     }
 

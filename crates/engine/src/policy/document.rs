@@ -16,21 +16,27 @@ use super::diagnostic::{Diagnostic, Place, Source};
 /// The size of the largest policy file.
 pub const MAX_POLICY_BYTES: usize = 32 << 20;
 
-pub(crate) struct Document {
-    pub(crate) value: Value,
+/// A YAML or JSON file.
+pub struct Document {
+    /// What it holds.
+    pub value: Value,
     source: Arc<Source>,
     root: Node,
 }
 
 /// A part of a document. Asking for a part that is absent gives the nearest one that is there.
 #[derive(Clone, Copy)]
-pub(crate) struct At<'a> {
+pub struct At<'a> {
     source: &'a Arc<Source>,
     node: &'a Node,
 }
 
 impl Document {
-    pub(crate) fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
+    /// Reads `text`. `name` appears in diagnostics.
+    ///
+    /// # Errors
+    /// If it is not one YAML or JSON document, with each key once.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Diagnostic> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let source = Arc::new(Source { name: name.to_owned(), text: text.to_owned() });
         let error = |span, message| Place { source: source.clone(), span }.error(message);
@@ -53,19 +59,23 @@ impl Document {
                 let message = syntax.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                 let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
                 Err(error(span, message.to_owned())
-                    .help("a policy is one YAML or JSON document, indented with spaces, with each key once"))
+                    .help("the file is one YAML or JSON document, indented with spaces, with each key once"))
             }
         }
     }
 
-    pub(crate) fn root(&self) -> At<'_> {
+    /// The whole of it.
+    pub fn root(&self) -> At<'_> {
         At { source: &self.source, node: &self.root }
     }
 }
 
 impl<'a> At<'a> {
     /// Reads `value`, which stands here, into `T`, pointing at the part that does not fit.
-    pub(crate) fn read<T: DeserializeOwned>(self, value: &Value) -> Result<T, Diagnostic> {
+    ///
+    /// # Errors
+    /// If one does not.
+    pub fn read<T: DeserializeOwned>(self, value: &Value) -> Result<T, Diagnostic> {
         serde_path_to_error::deserialize(value).map_err(|error| {
             let at = error.path().iter().fold(self, |at, segment| match segment {
                 Segment::Seq { index } => at.index(*index),
@@ -80,21 +90,23 @@ impl<'a> At<'a> {
         self.node.members.keys().map(String::as_str)
     }
 
-    pub(crate) fn key(self, key: &str) -> Self {
+    /// The member under this key.
+    pub fn key(self, key: &str) -> Self {
         Self { node: self.node.members.get(key).unwrap_or(self.node), ..self }
     }
 
-    pub(crate) fn index(self, index: usize) -> Self {
+    /// The item at this place.
+    pub fn index(self, index: usize) -> Self {
         Self { node: self.node.items.get(index).unwrap_or(self.node), ..self }
     }
 
     /// The value itself.
-    pub(crate) fn place(self) -> Place {
+    pub fn place(self) -> Place {
         Place { source: self.source.clone(), span: self.node.span.clone() }
     }
 
     /// The key that the value stands under.
-    pub(crate) fn name(self) -> Place {
+    pub fn name(self) -> Place {
         Place { source: self.source.clone(), span: self.node.key.clone().unwrap_or(self.node.span.clone()) }
     }
 

@@ -256,14 +256,17 @@ words! {
     pub JustificationNeed { Optional = "optional", Required = "required", Structured = "structured" }
 }
 words! {
+    /// What is held once a session has read untrusted content.
     #[derive(Default)]
-    pub(crate) FlowMode { Off = "off", #[default] Standard = "standard", Strict = "strict" }
+    pub FlowMode { Off = "off", #[default] Standard = "standard", Strict = "strict" }
 }
 words! {
+    /// What a tool does to the world.
     #[derive(Default)]
-    pub(crate) Effect { Read = "read", #[default] Write = "write", Destructive = "destructive" }
+    pub Effect { Read = "read", #[default] Write = "write", Destructive = "destructive" }
 }
 words! {
+    /// Who shares a limit's count.
     #[derive(Default)]
-    pub(crate) Per { #[default] Principal = "principal", Session = "session", Global = "global" }
+    pub Per { #[default] Principal = "principal", Session = "session", Global = "global" }
 }

@@ -66,14 +66,10 @@ fn uncleared(policy: &Written, rule: &Rule, tool: &str) -> Option<String> {
 }
 
 fn covers_roles(policy: &Written, rival: &Rule, rule: &Rule) -> bool {
-    rival.roles.is_none() || roles_of(policy, rule).all(|role| names(rival, role))
+    rival.roles.is_none() || roles_of(policy, rule).all(|role| rival.is_for(role))
 }
 
 fn roles_of<'a>(policy: &'a Written, rule: &'a Rule) -> impl Iterator<Item = &'a Role> {
     let named = policy.roles.named().into_iter().flat_map(|roles| roles.values());
-    policy.roles.get(None).into_iter().chain(named).filter(move |role| names(rule, role))
-}
-
-fn names(rule: &Rule, role: &Role) -> bool {
-    rule.roles.as_ref().is_none_or(|roles| roles.iter().any(|name| role.lineage.contains(name)))
+    policy.roles.get(None).into_iter().chain(named).filter(move |role| rule.is_for(role))
 }

@@ -15,6 +15,7 @@ use super::diagnostic::{Diagnostic, InvalidPolicy, Place, closest};
 use super::document::{At, Document};
 use super::file::{BusinessRuleFile, JustificationNeed, PolicyFile, PrivacyFile};
 use super::names::{self, ByTool, is_glob};
+use super::outline::Places;
 use super::parameters::Parameters;
 use super::roles::Roles;
 use super::scalars::Text;
@@ -70,6 +71,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
     for text in loader.judge.iter().flat_map(|judge| judge.policy_text.iter().chain(judge.prompts.values())) {
         loader.digest.update(Value::from(text.trim()).to_string());
     }
+    let tools = file.tools.keys().map(|key| (key.clone(), root.key("tools").key(key).name())).collect();
     let catalog = Catalog::load(&mut loader, file.tools, root.key("tools"));
     let mut rules = ByTool::default();
     for (index, file) in file.rules.into_iter().enumerate() {
@@ -86,7 +88,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         limits.push(&tools, Limit::load(&mut loader, file, &tools, at));
     }
 
-    let Loader { problems, reads_results, digest, judge, .. } = loader;
+    let Loader { problems, reads_results, digest, judge, ids, .. } = loader;
     let reads_results = reads_results || judge.as_ref().is_some_and(|judge| judge.has(Duty::BusinessRules));
     let (errors, warnings): (Vec<_>, _) = problems.into_iter().partition(Diagnostic::is_error);
     if !errors.is_empty() {
@@ -113,9 +115,11 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         business_rules,
         limits,
         warnings,
+        places: Places { ids, tools },
     };
     written.warnings.extend(lint::rules_that_never_decide(&written));
-    Ok(Policy { written: Arc::new(written), listed: Arc::default(), judge: judge.map(Arc::new) })
+    let (written, judge) = (Arc::new(written), judge.map(Arc::new));
+    Ok(Policy { written, listed: Arc::default(), judge, shadow: None, explains: false })
 }
 
 /// The tools that a rule is about.

@@ -8,6 +8,7 @@ mod judge;
 mod lint;
 mod load;
 mod names;
+pub mod outline;
 mod parameters;
 mod resources;
 mod roles;
@@ -25,7 +26,7 @@ use toolbooth_detect::injection;
 
 pub(crate) use catalog::{Plan, Subject, Tool};
 pub use diagnostic::{Diagnostic, InvalidPolicy, Place};
-pub use document::MAX_POLICY_BYTES;
+pub use document::{At, Document, MAX_POLICY_BYTES};
 pub use file::JustificationNeed;
 pub use resources::{Classifier, Resources};
 pub(crate) use roles::{Clearance, Role};
@@ -49,6 +50,8 @@ pub struct Policy {
     /// The tools that a proxy's upstream lists.
     listed: Arc<HashMap<String, Arc<Plan>>>,
     judge: Option<Arc<Judge>>,
+    shadow: Option<Arc<Policy>>,
+    pub(crate) explains: bool,
 }
 
 /// What the policy file says.
@@ -73,6 +76,7 @@ pub(crate) struct Written {
     business_rules: ByTool<BusinessRule>,
     limits: ByTool<Limit>,
     warnings: Vec<Diagnostic>,
+    places: outline::Places,
 }
 
 impl Written {
@@ -140,7 +144,32 @@ impl Policy {
     /// tool wins; the upstream supplies only its description and, where the policy has none, its schema.
     #[must_use]
     pub fn with_tools(&self, tools: &[ToolDefinition]) -> Self {
-        Self { listed: Arc::new(self.offered(Some(tools)).into_iter().collect()), ..self.clone() }
+        let shadow = self.shadow().map(|shadow| Arc::new(shadow.with_tools(tools)));
+        Self { listed: Arc::new(self.offered(Some(tools)).into_iter().collect()), shadow, ..self.clone() }
+    }
+
+    /// This policy, with an `explanation` in each verdict.
+    #[must_use]
+    pub fn explaining(&self) -> Self {
+        Self { explains: true, ..self.clone() }
+    }
+
+    /// This policy, with `shadow` judging each event beside it. Where the two differ, the record says so; no
+    /// verdict changes. The shadow's judge is never asked.
+    #[must_use]
+    pub fn with_shadow(&self, shadow: &Self) -> Self {
+        let shadow = Self { judge: None, shadow: None, explains: false, ..shadow.clone() };
+        Self { shadow: Some(Arc::new(shadow)), ..self.clone() }
+    }
+
+    /// The policy that runs beside this one.
+    pub fn shadow(&self) -> Option<&Self> {
+        self.shadow.as_deref()
+    }
+
+    /// Whether an upstream lists this tool.
+    pub(crate) fn is_listed(&self, tool: &str) -> bool {
+        !self.listed.is_empty() && self.listed.contains_key(tool)
     }
 
     /// The model judge, if there is one.

@@ -60,6 +60,19 @@ impl<T> ByTool<T> {
         &self.all
     }
 
+    /// Each, with the names and globs that it is for.
+    pub(super) fn with_tools(&self) -> impl Iterator<Item = (&T, Vec<String>)> {
+        let mut tools = vec![Vec::new(); self.all.len()];
+        let globs = self.by_glob.iter().map(|(glob, (_, indices))| (glob, indices));
+        for (tool, indices) in self.by_name.iter().chain(globs) {
+            for index in indices {
+                tools.get_mut(*index).into_iter().for_each(|tools| tools.push(tool.clone()));
+            }
+        }
+        tools.iter_mut().for_each(|tools| tools.sort());
+        self.all.iter().map(|rule| &**rule).zip(tools)
+    }
+
     /// Those that name `tool`, in the file's order.
     pub(super) fn of(&self, tool: &str) -> Vec<Arc<T>> {
         let globbed =
