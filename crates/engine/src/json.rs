@@ -49,7 +49,7 @@ pub(crate) fn check_object(members: &Object, depth: usize) -> Result<(), String>
 }
 
 /// Spells `value` for a digest, so that neither the order of keys nor the spelling of a number matters.
-pub(crate) fn spell(bytes: &mut Vec<u8>, value: &Value) {
+pub fn spell(bytes: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Null => spell_text(bytes, b'0', ""),
         Value::Bool(truth) => spell_text(bytes, if *truth { b't' } else { b'f' }, ""),

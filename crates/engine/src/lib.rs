@@ -20,6 +20,7 @@ pub mod json;
 pub mod judge;
 pub mod policy;
 pub mod rehearse;
+pub mod reply;
 pub mod review;
 pub mod scan;
 pub mod shadow;

@@ -3,3 +3,4 @@
 pub mod jsonl;
 pub mod lines;
 pub mod mcp;
+pub mod terms;

@@ -253,7 +253,11 @@ pub(crate) fn instructions(case: &mut Case<'_>, action: Action) -> (Vec<Instruct
 
 /// The user's recent words, in the form of [`folded`].
 pub(crate) fn user_text(case: &mut Case<'_>) -> String {
-    case.state.get(&Row::personal("user-text")).unwrap_or_default()
+    user_text_in(&mut case.state)
+}
+
+pub(crate) fn user_text_in(state: &mut crate::state::State<'_>) -> String {
+    state.get(&Row::personal("user-text")).unwrap_or_default()
 }
 
 /// Whether the user wrote this whole value, rather than something that it is a part of.

@@ -15,7 +15,7 @@ use super::{placeholder, provenance};
 use crate::content::walk::{self, LeafKind};
 use crate::decide::{Attempt, Case};
 use crate::policy::{Subject, Tool};
-use crate::state::Row;
+use crate::state::{Row, State};
 use crate::{Level, ReasonCode, content, json};
 
 /// A longer text is not one value. The personal data found in it is.
@@ -82,7 +82,7 @@ pub(crate) fn check_call(case: &mut Case<'_>, call: &Attempt<'_>) {
         return;
     }
     let tool = &call.plan.tool;
-    let mut finder = Finder::new(case);
+    let mut finder = Finder::default();
     let mut leak = None;
     walk::read(call.arguments, |leaf| {
         let decoded = percent_encoding::percent_decode_str(leaf.text).decode_utf8_lossy();
@@ -108,7 +108,7 @@ pub(crate) fn check_reply(case: &mut Case<'_>, text: &str) {
     if !case.session.has_restricted_values {
         return;
     }
-    let found = Finder::new(case).find(case, text);
+    let found = Finder::default().find(case, text);
     let owners = found
         .iter()
         .map(|(_, note)| &note.subjects)
@@ -135,9 +135,16 @@ pub(crate) fn check_reply(case: &mut Case<'_>, text: &str) {
 
 /// Every noted value in `text`, with its label, whoever typed it.
 pub(crate) fn find_all(case: &mut Case<'_>, text: &str) -> Vec<Mask> {
-    let mut finder = Finder { lengths: HashMap::new(), typed_by_user: String::new() };
+    let mut finder = Finder { typed_by_user: Some(String::new()), ..Finder::default() };
     let found = if case.session.has_restricted_values { finder.find(case, text) } else { Vec::new() };
     found.into_iter().map(|(range, note)| (range, note.label)).collect()
+}
+
+/// Where the first noted value in `text` starts, and the first word at which one may yet, if the text goes on.
+pub(crate) fn first(state: &mut State<'_>, text: &str) -> (Option<usize>, Option<usize>) {
+    let mut finder = Finder::default();
+    let found = finder.find_in(state, &mut BTreeSet::new(), text);
+    (found.first().map(|(range, _)| range.start), finder.open_from)
 }
 
 /// What is known of a value from where it stands.
@@ -270,19 +277,28 @@ impl Collector<'_, '_> {
     }
 }
 
+#[derive(Default)]
 struct Finder {
     /// The lengths of the noted values, by how they start.
     lengths: HashMap<String, Vec<usize>>,
-    typed_by_user: String,
+    /// Read when a value is first found.
+    typed_by_user: Option<String>,
+    /// The first word from which the rest of the text may be the start of a value.
+    open_from: Option<usize>,
 }
 
 impl Finder {
-    fn new(case: &mut Case<'_>) -> Self {
-        Self { lengths: HashMap::new(), typed_by_user: words::spaced(&provenance::user_text(case)) }
-    }
-
     /// The noted values in `text`, but for those that the user typed. Their subjects count as touched.
     fn find(&mut self, case: &mut Case<'_>, text: &str) -> Vec<(Range<usize>, Note)> {
+        self.find_in(&mut case.state, &mut case.subjects, text)
+    }
+
+    fn find_in(
+        &mut self,
+        state: &mut State<'_>,
+        touched: &mut BTreeSet<String>,
+        text: &str,
+    ) -> Vec<(Range<usize>, Note)> {
         let mut joined = String::new();
         let mut spans = Vec::new();
         for word in words::ranges(text) {
@@ -296,19 +312,25 @@ impl Finder {
             if !self.lengths.contains_key(prefix(rest)) {
                 self.lengths.insert(
                     prefix(rest).to_owned(),
-                    case.state.get(&prefix_row(prefix(rest))).unwrap_or_default(),
+                    state.get(&prefix_row(prefix(rest))).unwrap_or_default(),
                 );
             }
-            let longest = self.lengths.get(prefix(rest)).into_iter().flatten().rev().find_map(|&length| {
+            let lengths = self.lengths.get(prefix(rest)).map_or(&[][..], Vec::as_slice);
+            if rest.len() < PREFIX_BYTES || lengths.last().is_some_and(|longest| *longest >= rest.len()) {
+                self.open_from.get_or_insert(word.start);
+            }
+            let longest = lengths.iter().rev().find_map(|&length| {
                 let last =
                     spans.binary_search_by_key(&(within.start + length), |(within, _)| within.end).ok()?;
-                let note: Note = case.state.get(&value_row(rest.get(..length)?))?;
+                let note: Note = state.get(&value_row(rest.get(..length)?))?;
                 Some((length, word.start..spans.get(last)?.1.end, note))
             });
             if let Some((length, range, note)) = longest {
                 covered = within.start + length;
-                case.subjects.extend(note.subjects.iter().filter(|subject| !subject.contains('/')).cloned());
-                if !self.typed_by_user.contains(&words::spaced(text.get(range.clone()).unwrap_or_default())) {
+                touched.extend(note.subjects.iter().filter(|subject| !subject.contains('/')).cloned());
+                let typed =
+                    self.typed_by_user.get_or_insert_with(|| words::spaced(&provenance::user_text_in(state)));
+                if !typed.contains(&words::spaced(text.get(range.clone()).unwrap_or_default())) {
                     found.push((range, note));
                 }
             }

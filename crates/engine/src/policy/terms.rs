@@ -24,6 +24,11 @@ impl Policy {
             .map(|plan| parameters(plan.tool.justification, plan.tool.file.purposes.keys()))
             .unwrap_or_default()
     }
+
+    /// [`ToolTerms::is_flagged`], also for a tool that no role may call.
+    pub fn flags(&self, tool: &str) -> bool {
+        self.plan(tool).is_some_and(|plan| plan.is_flagged(crate::RiskLevel::Low))
+    }
 }
 
 fn parameters<'a>(need: JustificationNeed, purposes: impl Iterator<Item = &'a String>) -> Object {
