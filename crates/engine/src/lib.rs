@@ -9,6 +9,7 @@ mod words;
 
 pub mod anonymize;
 mod business;
+pub mod conceal;
 mod condition;
 mod content;
 mod decide;

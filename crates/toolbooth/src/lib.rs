@@ -43,6 +43,7 @@ pub use booth::Booth;
 pub use files::{LoadError, load_policy, load_policy_text, text_reader};
 pub use permit::{Passed, Permit, Ruling, Running};
 pub use session::Session;
+pub use toolbooth_engine::conceal;
 pub use toolbooth_engine::judge::{Duty, Prompt, assistant_prompt};
 pub use toolbooth_engine::review::{self, Answer};
 pub use toolbooth_engine::{

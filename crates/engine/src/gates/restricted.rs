@@ -28,7 +28,7 @@ const ADDRESS_KEYS: &str =
     "address address1 address2 street city town state province zip zipcode postal postcode country";
 const NAME_KEYS: &str = "name firstname lastname surname";
 /// Fields that describe a record rather than a person, unless the policy gives them a level.
-const BOOKKEEPING_KEYS: &str =
+pub(crate) const BOOKKEEPING_KEYS: &str =
     "status type kind source object currency language locale country count total page";
 
 #[derive(Clone, Serialize, Deserialize)]

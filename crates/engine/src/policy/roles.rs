@@ -12,6 +12,10 @@ use crate::Level;
 pub(crate) struct Clearance(u8);
 
 impl Clearance {
+    pub(crate) fn of(levels: &[Level]) -> Self {
+        levels.iter().copied().fold(Self::default(), Self::with)
+    }
+
     pub(crate) fn allows(self, level: Level) -> bool {
         level == Level::Public || self.0 & (1 << level as u8) != 0
     }
