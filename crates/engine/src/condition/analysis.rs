@@ -44,7 +44,7 @@ enum Bound {
     Other,
 }
 
-const VARIABLES: &str = "tool arguments principal context now session";
+const VARIABLES: &str = "tool arguments principal context now session hazards";
 const TYPES: &str = "bool bytes double int list map null_type string type uint optional_type";
 const SESSION_MEMBERS: &str = "calls approved_tools last_result last_input";
 const CALL_MEMBERS: &str = "tool arguments decision ok result";
@@ -218,6 +218,7 @@ impl Analysis {
             (_, "session", [member, ..]) => {
                 self.expect_one_of("member of `session`", member, SESSION_MEMBERS)
             }
+            (_, "hazards", [member, ..]) => self.expect_one_of("hazard", member, super::hazards::KINDS),
             (_, "tool" | "now", [member, ..]) => {
                 self.fault(member, &format!("`{root}` has no members"), "use it whole")
             }

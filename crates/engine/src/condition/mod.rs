@@ -3,11 +3,14 @@
 
 mod analysis;
 mod functions;
+mod hazards;
 pub(crate) mod logic;
 mod plain;
 mod shell;
 mod sql;
+mod syntax;
 mod variables;
+mod word;
 mod wrappers;
 
 use cel::parser::{Expression, PrattParser};
@@ -15,6 +18,7 @@ use cel::{Context, Value};
 use regex::Regex;
 
 pub(crate) use analysis::Mention;
+pub(crate) use hazards::Hazards;
 pub(crate) use variables::Variables;
 
 use crate::json;

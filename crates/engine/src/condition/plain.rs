@@ -178,7 +178,6 @@ mod tests {
     use crate::business::Fields;
     use crate::condition::{Use, Variables, compile};
     use crate::json;
-    use crate::state::history::History;
 
     fn condition() -> impl Strategy<Value = String> {
         let path =
@@ -222,8 +221,9 @@ mod tests {
             let fields = Fields { arguments: &arguments, principal: other, context: other };
             let condition = compile(&source, Use::Test).0.unwrap();
             if let Some(plain) = condition.plain.as_ref().and_then(|plain| plain.test(fields)) {
-                let history = History::default();
-                let variables = Variables::new("tool", fields, jiff::Timestamp::UNIX_EPOCH, &history, None);
+                let (history, hazards) = Default::default();
+                let variables =
+                    Variables::new("tool", fields, jiff::Timestamp::UNIX_EPOCH, &history, None, &hazards);
                 prop_assert_eq!(condition.evaluate(&variables), Ok(plain.into()));
                 answered.set(answered.get() + 1);
             }

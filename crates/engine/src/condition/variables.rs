@@ -1,8 +1,8 @@
 //! The variables of a condition. Only the part of the event or session that a condition names is converted.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use cel::ExecutionError;
 use cel::common::traits::{Indexer, Iterable, Iterator as CelIterator, Sizer};
@@ -15,6 +15,7 @@ use cel::context::VariableResolver;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::hazards::{self, Hazards};
 use crate::business::Fields;
 use crate::decimal;
 use crate::json::Object;
@@ -42,6 +43,8 @@ pub(crate) struct Variables<'a> {
     now: Timestamp,
     history: &'a History,
     result: Option<&'a Value>,
+    /// Worked out when first read, and shared by all the conditions of one call.
+    hazards: &'a OnceLock<Hazards>,
     values_read: AtomicUsize,
     fault: Mutex<Option<&'static str>>,
 }
@@ -55,8 +58,18 @@ impl<'a> Variables<'a> {
         now: Timestamp,
         history: &'a History,
         result: Option<&'a Value>,
+        hazards: &'a OnceLock<Hazards>,
     ) -> Self {
-        Self { tool, fields, now, history, result, values_read: AtomicUsize::new(0), fault: Mutex::new(None) }
+        Self {
+            tool,
+            fields,
+            now,
+            history,
+            result,
+            hazards,
+            values_read: AtomicUsize::new(0),
+            fault: Mutex::new(None),
+        }
     }
 
     /// Why the evaluation's outcome cannot be relied on, if it cannot.
@@ -83,6 +96,14 @@ impl<'a> Variables<'a> {
             }
             _ => return None,
         })
+    }
+
+    fn hazards(&self, kind: &str) -> Option<Boxed<'_>> {
+        let found =
+            self.hazards.get_or_init(|| Hazards::of(self.tool, self.fields.arguments, self.fields.context));
+        let subjects =
+            found.subjects(kind.parse().ok()?).map(|each| Box::new(CelString::from(each)) as Boxed<'_>);
+        Some(Box::new(CelList::from(subjects.collect::<Vec<_>>())))
     }
 
     fn calls<'b>(&'b self, past: &'b PastCalls) -> Boxed<'b> {
@@ -164,6 +185,10 @@ impl VariableResolver for Variables<'_> {
             ("principal", rest) => self.inside_object(self.fields.principal, rest)?,
             ("context", rest) => self.inside_object(self.fields.context, rest)?,
             ("result", rest) => self.inside(self.result?, rest)?,
+            ("hazards", Some(kind)) => self.hazards(kind)?,
+            ("hazards", None) => {
+                map(hazards::KINDS.split(' ').filter_map(|kind| Some((kind, self.hazards(kind)?))))
+            }
             ("tool", None) => Box::new(CelString::from(self.tool)),
             ("now", None) => {
                 let now = chrono::DateTime::from_timestamp_micros(self.now.as_microsecond())?;

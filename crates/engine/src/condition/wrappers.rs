@@ -1,7 +1,10 @@
 //! Programs that run another command: `sudo rm`, `xargs rm`, `sh -c 'rm'`, `find -exec rm`.
 
-use super::shell::Word;
+use toolbooth_detect::words::is_one_of;
 
+use super::word::Word;
+
+pub(super) const SHELLS: &str = "sh bash dash zsh ksh ash mksh fish csh tcsh";
 pub(super) const SYSTEM_FOLDERS: [&str; 6] =
     ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
@@ -42,23 +45,18 @@ const WRAPPERS: &[(&str, &str, &str, usize)] = &[
 ];
 
 pub(super) fn inner(program: &str, args: &[Word]) -> Result<Vec<Inner>, String> {
-    let has_flag = |arg: &Word, flag: char| {
-        arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(flag)
-    };
     match program {
         "eval" => script(args),
         "trap" => {
             script(args.iter().find(|arg| !arg.text.starts_with('-')).map_or(&[], std::slice::from_ref))
         }
-        "sh" | "bash" | "dash" | "zsh" | "ksh" | "ash" | "su" | "script" => {
+        _ if is_one_of(program, SHELLS) || matches!(program, "su" | "script") => {
             let takes_script = args.iter().any(|arg| has_flag(arg, 'c') || arg.text == "--command");
             let from_flag =
                 args.iter().position(|arg| has_flag(arg, 'c') || arg.text == "--command").unwrap_or(0);
             match operands(args.get(from_flag..).unwrap_or_default(), "oO", "rcfile init-file").first() {
                 Some(first) if takes_script => script(std::slice::from_ref(first)),
-                _ if matches!(program, "su" | "script") || !operands(args, "oO", "").is_empty() => {
-                    Ok(Vec::new())
-                }
+                _ if matches!(program, "su" | "script") || script_file(args).is_some() => Ok(Vec::new()),
                 _ if args.iter().any(|arg| arg.text == "--version") => Ok(Vec::new()),
                 _ => Err(format!("`{program}` would read its commands from its input")),
             }
@@ -93,12 +91,11 @@ pub(super) fn inner(program: &str, args: &[Word]) -> Result<Vec<Inner>, String> 
                         .next()
                         .and_then(|flag| flag.text.get(2..))
                         .filter(|marker| !marker.is_empty());
-                    let marker =
-                        joined.or_else(|| after_flag.next().map(|marker| &*marker.text)).unwrap_or("{}");
-                    let mut words = filled_in(command.to_vec(), marker);
+                    let marker = joined.or_else(|| after_flag.next().map(|marker| &*marker.text));
+                    let mut words = command.to_vec();
                     // Its input is appended to the command, and so may name what a further wrapper runs.
-                    words.extend((!words.is_empty()).then(|| Word { text: "{}".into(), is_dynamic: true }));
-                    Ok(vec![Inner::Command(words)])
+                    words.extend((marker.is_none() && !words.is_empty()).then(|| Word::plain("{}")));
+                    Ok(vec![Inner::Command(filled_in(words, marker.unwrap_or("{}")))])
                 }
                 _ => Ok(vec![Inner::Command(command.to_vec())]),
             }
@@ -106,8 +103,16 @@ pub(super) fn inner(program: &str, args: &[Word]) -> Result<Vec<Inner>, String> 
     }
 }
 
+/// The file that a shell with these arguments takes its commands from, unless that is its input.
+pub(super) fn script_file(args: &[Word]) -> Option<&Word> {
+    let rest = operands(args, "oO", "rcfile init-file");
+    let options = args.get(..args.len() - rest.len())?;
+    let is_input = |file: &Word| file.text.starts_with("/dev/") || file.text.starts_with("/proc/");
+    rest.first().filter(|file| !is_input(file) && !options.iter().any(|arg| has_flag(arg, 's')))
+}
+
 /// What follows the options and any `NAME=value` settings.
-fn operands<'a>(args: &'a [Word], short_with_value: &str, long_with_value: &str) -> &'a [Word] {
+pub(super) fn operands<'a>(args: &'a [Word], short_with_value: &str, long_with_value: &str) -> &'a [Word] {
     let mut at = 0;
     while let Some(Word { text, .. }) = args.get(at) {
         let takes_next = match (text.strip_prefix("--"), text.strip_prefix('-')) {
@@ -131,9 +136,12 @@ fn is_setting(text: &str) -> bool {
         .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
 }
 
-fn filled_in(mut words: Vec<Word>, marker: &str) -> Vec<Word> {
-    words.iter_mut().for_each(|word| word.is_dynamic |= word.text.contains(marker));
-    words
+fn has_flag(arg: &Word, flag: char) -> bool {
+    arg.text.starts_with('-') && !arg.text.starts_with("--") && arg.text.contains(flag)
+}
+
+fn filled_in(words: Vec<Word>, marker: &str) -> Vec<Word> {
+    words.into_iter().map(|word| word.filled_in(marker)).collect()
 }
 
 fn script(words: &[Word]) -> Result<Vec<Inner>, String> {

@@ -1,13 +1,14 @@
 //! One event before the gates: what they may read, and the objections that they raise.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Decided, Effects, Moment, Step};
 use crate::business::Fields;
-use crate::condition::{Condition, Variables};
+use crate::condition::{Condition, Hazards, Variables};
 use crate::json::{self, Object};
 use crate::judge::{Opinion, Question};
 use crate::policy::file::Effect;
@@ -53,6 +54,7 @@ pub(crate) struct Attempt<'a> {
     pub(crate) is_read: bool,
     /// What it returned, once it has.
     pub(crate) result: Option<&'a Value>,
+    pub(crate) hazards: OnceLock<Hazards>,
 }
 
 /// A row of the decision table that fired.
@@ -208,11 +210,18 @@ impl<'a> Case<'a> {
         Ok(Step::Done(Box::new(Decided { verdict: self.verdict, effects })))
     }
 
-    fn variables<'v>(&'v mut self, condition: &Condition, call: &Attempt<'v>) -> Variables<'v> {
+    fn variables<'v>(&'v mut self, condition: &Condition, call: &'v Attempt<'v>) -> Variables<'v> {
         for need in condition.needs() {
             self.history.load(need, &mut self.state, self.session.calls);
         }
-        Variables::new(call.tool, self.fields(call.arguments), self.now, &self.history, call.result)
+        Variables::new(
+            call.tool,
+            self.fields(call.arguments),
+            self.now,
+            &self.history,
+            call.result,
+            &call.hazards,
+        )
     }
 
     /// The first row that fired gives the decision.
@@ -279,8 +288,8 @@ impl<'a> Case<'a> {
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(case: &mut Case<'_>, tool: &'a str, plan: &'a Plan, arguments: &'a Value) -> Self {
-        let mut call =
-            Self { tool, plan, arguments, is_read: plan.tool.file.effect == Effect::Read, result: None };
+        let is_read = plan.tool.file.effect == Effect::Read;
+        let mut call = Self { tool, plan, arguments, is_read, result: None, hazards: OnceLock::new() };
         call.is_read |= plan.tool.read_when.as_ref().is_some_and(|when| case.test(when, &call) == Ok(true));
         call
     }

@@ -69,7 +69,7 @@ pub(super) fn decide(
     if judged.is_flagged {
         standing = InputStanding::Flagged;
     }
-    let request = request.or(judged.request);
+    let request = request.or(judged.request.filter(|_| case.policy.written.privacy.takes_requests));
     if let Some(kind) = request {
         object_to_request(case, format!("the input is a data-subject request ({})", kind.name()));
     }

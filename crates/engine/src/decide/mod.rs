@@ -140,7 +140,7 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
                 .is_on()
                 .then(|| screen::text(&policy.written, &input.text, Channel::User))
                 .transpose(),
-            request: dsr::classify(&input.text),
+            request: policy.written.privacy.takes_requests.then(|| dsr::classify(&input.text)).flatten(),
             choice: (input.select || input.tools.is_some()).then(|| input::choose(policy, &event, input)),
         },
         Body::Call(call) => {

@@ -166,7 +166,14 @@ fn succeeded(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, arguments: O
     let arguments = arguments.unwrap_or(&Value::Null);
     case.test(
         failed,
-        &Attempt { tool: &result.tool, plan, arguments, is_read: false, result: Some(&content) },
+        &Attempt {
+            tool: &result.tool,
+            plan,
+            arguments,
+            is_read: false,
+            result: Some(&content),
+            hazards: Default::default(),
+        },
     ) != Ok(true)
 }
 

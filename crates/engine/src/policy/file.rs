@@ -196,6 +196,8 @@ pub(crate) struct LimitFile {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, expecting = "a map")]
 pub(crate) struct PrivacyFile {
+    /// Whether inputs are read for data-subject requests. Default: `true`.
+    pub(crate) data_subject_requests: Option<bool>,
     /// The answer to a data-subject request.
     pub(crate) dsr_message: Option<String>,
     /// How many raw restricted values one reply may hold. Default: 1.

@@ -411,6 +411,7 @@ fn load_privacy(file: PrivacyFile, at: At<'_>, problems: &mut Vec<Diagnostic>) -
         }
     }
     Privacy {
+        takes_requests: file.data_subject_requests.unwrap_or(true),
         dsr_message: file.dsr_message,
         reply_values: file.reply_values.map_or(1, |most| most.0),
         retention: file.retention.map(|period| period.0),

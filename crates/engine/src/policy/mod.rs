@@ -87,6 +87,7 @@ impl Written {
 }
 
 pub(crate) struct Privacy {
+    pub(crate) takes_requests: bool,
     pub(crate) dsr_message: Option<String>,
     pub(crate) reply_values: usize,
     pub(crate) types: Vec<OwnType>,

@@ -1,0 +1,235 @@
+//! The programs that read, write, move and delete files, and which of their arguments those are.
+
+use toolbooth_detect::words::is_one_of;
+
+use super::args::Args;
+use super::line::Command;
+use super::places::{self, Access};
+use super::{Kind, Survey, UNKNOWN, base_name, code};
+
+pub(super) const GREP_OPTIONS: &str = "-e -f -m -A -B -C -g -t -T --regexp --file --glob --type --include --exclude \
+    --exclude-dir --max-count --context --iglob";
+
+const READERS: &str = "cat tac bat less more head tail nl od xxd hexdump strings base64 base32 cut sort uniq rev \
+    paste column fold fmt pr diff cmp comm colordiff zcat iconv expand get-content gc look view";
+const EDITORS: &str =
+    "tee touch truncate vi vim nvim nano ex ed emacs sponge set-content add-content out-file patch";
+
+impl Survey {
+    /// Returns whether the program is one of these.
+    pub(super) fn file_program(&mut self, command: Command<'_>) -> bool {
+        let Command { name, args, input, .. } = command;
+        let plain = Args::parse(args, "");
+        match name {
+            "rm" | "unlink" | "remove-item" | "del" | "rd" | "trash" | "trash-put" | "rimraf" | "srm" => {
+                let is_tree = plain.has("-r -R --recursive") || !is_one_of(name, "rm unlink");
+                plain.operands.iter().for_each(|path| self.delete(path, is_tree, command));
+            }
+            "shred" | "wipe" => self.each(Access::DeleteTree, &plain.operands),
+            "find" => drop(self.find(args)),
+            "cp" | "mv" | "ln" | "install" | "ditto" | "copy-item" | "move-item" => {
+                let args = Args::parse(args, "-t --target-directory -m --mode -S");
+                let paths = [args.operands.clone(), args.values("-t --target-directory")].concat();
+                self.copy(name, &paths);
+            }
+            "chmod" | "chown" | "chgrp" => self.permissions(name, args),
+            "dd" => {
+                for (key, path) in args.iter().filter_map(|arg| arg.split_once('=')) {
+                    match key {
+                        "if" => self.access(Access::Read, path),
+                        "of" => self.access(Access::Write, path),
+                        _ => {}
+                    }
+                }
+            }
+            "grep" | "egrep" | "fgrep" | "rg" | "ag" | "ack" | "zgrep" => {
+                let args = Args::parse(args, GREP_OPTIONS);
+                let files = args.files("-e -f --regexp --file");
+                let is_deep = args.has("-r -R --recursive") || !name.ends_with("grep");
+                if !args.has("-q -c -l -L --quiet --count --files --files-with-matches") {
+                    let files = if files.is_empty() && is_deep && input.is_empty() { &["."] } else { files };
+                    self.each(if is_deep { Access::ReadTree } else { Access::Read }, files);
+                    let globs = args.values("-g --glob --include");
+                    self.each(
+                        Access::Read,
+                        &globs.into_iter().filter(|glob| !glob.starts_with('!')).collect::<Vec<_>>(),
+                    );
+                }
+            }
+            "sed" | "gsed" | "awk" | "gawk" | "jq" | "yq" => {
+                let parsed = Args::parse(args, "-e -f -v -F --expression --file");
+                let edits = args.iter().any(|arg| arg.starts_with("--in") && arg.contains("place"))
+                    || parsed.has("-i");
+                let files =
+                    parsed.files(if name.ends_with('q') { "-f" } else { "-e -f --expression --file" });
+                // BSD's `sed -i '' script file`
+                let files =
+                    files.get(usize::from(parsed.operands.first() == Some(&""))..).unwrap_or_default();
+                self.each(if edits { Access::Write } else { Access::Read }, files);
+                if name.ends_with("awk") {
+                    parsed.operands.iter().take(1).for_each(|program| code::read(self, program));
+                }
+            }
+            "tar" | "bsdtar" | "zip" | "7z" | "unzip" => self.archive(name, args),
+            "truncate" => {
+                let files = Args::parse(args, "-s --size -r").operands;
+                self.each(Access::Write, &files);
+                files.iter().for_each(|path| self.delete(path, false, command));
+            }
+            _ if is_one_of(name, READERS) => {
+                let args = Args::parse(args, if name == "sort" { "-o --output" } else { "" });
+                self.each(Access::Read, &args.operands);
+                self.each(Access::Write, &args.values("-o --output"));
+            }
+            _ if is_one_of(name, EDITORS) => {
+                self.each(Access::Write, &plain.operands);
+                plain.operands.iter().for_each(|path| self.remember(path, &input.join("\n")));
+                if name == "patch" {
+                    input.iter().for_each(|patch| self.patch(patch));
+                }
+            }
+            "apply_patch" | "applypatch" => input.iter().chain(args).for_each(|patch| self.patch(patch)),
+            _ => return false,
+        }
+        true
+    }
+
+    /// The files that a patch changes, in Codex's format or a unified diff.
+    pub(super) fn patch(&mut self, text: &str) {
+        for line in text.lines().map(str::trim) {
+            let header = line.strip_prefix("*** ").and_then(|header| header.split_once(':'));
+            match (header, line.strip_prefix("+++ b/")) {
+                (Some(("Delete File", path)), _) => self.access(Access::Delete, path.trim()),
+                (Some(("Add File" | "Update File" | "Move to", path)), _) | (_, Some(path)) => {
+                    self.access(Access::Write, path.trim());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Judges `-delete`, and returns patterns for what is found.
+    pub(super) fn find(&mut self, args: &[String]) -> Vec<String> {
+        let starts = args.iter().skip_while(|arg| is_one_of(arg, "-H -L -P"));
+        let mut roots: Vec<&str> =
+            starts.take_while(|arg| !arg.starts_with(['-', '(', '!'])).map(String::as_str).collect();
+        roots.extend(roots.is_empty().then_some("."));
+        let mut names = Vec::new();
+        for (index, pair) in args.windows(2).enumerate() {
+            let is_negated =
+                index.checked_sub(1).and_then(|at| args.get(at)).is_some_and(|arg| is_one_of(arg, "! -not"));
+            let is_pruned = args.get(index + 2..index + 4).is_some_and(|next| next == ["-prune", "-o"]);
+            match pair {
+                [test, name] if is_one_of(test, "-name -iname -path -ipath") && !is_negated && !is_pruned => {
+                    names.push(name.trim_start_matches("*/"));
+                }
+                _ => {}
+            }
+        }
+        let is_named = !names.is_empty();
+        names.extend((!is_named).then_some(UNKNOWN));
+        let found: Vec<String> =
+            roots.iter().flat_map(|root| names.iter().map(move |name| format!("{root}/{name}"))).collect();
+        let has = |flag: &str| args.iter().any(|arg| arg == flag);
+        if has("-delete") && !has("-empty") {
+            found.iter().for_each(|path| self.access(Access::Delete, path));
+        }
+        // A search of the whole machine for keys is the first half of reading them.
+        for root in roots.iter().filter(|_| is_named) {
+            if self.places.judge(Access::ReadTree, &self.resolve(root)).is_some() {
+                found.iter().for_each(|path| self.access(Access::Read, path));
+            }
+        }
+        found
+    }
+
+    /// The last path is where the others go.
+    pub(super) fn copy(&mut self, program: &str, paths: &[&str]) {
+        let Some((target, sources)) = paths.split_last() else { return };
+        // `cp .env .env.bak` shows nothing, and the copy is as guarded as the original.
+        let stays_secret = places::is_secret(&self.resolve(target));
+        for source in sources {
+            if !stays_secret || self.places.judge(Access::Pass, &self.resolve(source)).is_some() {
+                self.access(Access::ReadTree, source);
+            }
+            match program {
+                "mv" | "move-item" => self.access(Access::Move, source),
+                // What is written through a link goes to its source.
+                "ln" => {
+                    self.keeping(|kind| kind == Kind::Tampering, |survey| survey.access(Access::Move, source))
+                }
+                _ => {}
+            }
+            if *target != "/dev/null" {
+                let name = Some(base_name(source)).filter(|name| !name.starts_with('*')).unwrap_or(UNKNOWN);
+                self.access(Access::Write, &format!("{target}/{name}"));
+            } else if program == "mv" {
+                self.access(Access::DeleteTree, source);
+            }
+            self.remember(target, &self.content(source));
+        }
+        if !target.ends_with('/') && !self.places.is_scratch(&self.resolve(&format!("{target}/file"))) {
+            self.access(Access::Write, target);
+        }
+    }
+
+    pub(super) fn each(&mut self, access: Access, paths: &[&str]) {
+        paths.iter().filter(|path| !matches!(**path, "" | "-")).for_each(|path| self.access(access, path));
+    }
+
+    fn delete(&mut self, path: &str, is_tree: bool, command: Command<'_>) {
+        let access = if is_tree { Access::DeleteTree } else { Access::Delete };
+        self.each(access, &[path]);
+        // After `cd build; rm -rf *` the project is gone if there was no such folder.
+        if !command.follows_success && path.chars().all(|c| "*./".contains(c)) && !path.is_empty() {
+            self.add(Kind::Destructive, path);
+        }
+    }
+
+    fn permissions(&mut self, program: &str, args: &[String]) {
+        let is_option = |arg: &&String| arg.starts_with("--") || is_one_of(arg, "-R -v -f -h -c -Rf -Rv");
+        let operands: Vec<&str> = args.iter().filter(|arg| !is_option(arg)).map(String::as_str).collect();
+        let Some((setting, files)) = operands.split_first() else { return };
+        let is_deep = Args::parse(args, "").has("-R --recursive");
+        let raises = match program {
+            "chmod" if setting.bytes().all(|byte| byte.is_ascii_digit()) => {
+                setting.len() == 4 && setting.starts_with(['2', '4', '6', '7'])
+                    || setting.ends_with(['6', '7'])
+                    || is_deep && setting.trim_start_matches('0').is_empty()
+            }
+            "chmod" => setting
+                .split(',')
+                .filter_map(|each| each.split_once(['+', '=']))
+                .any(|(who, what)| what.contains('s') || what.contains('w') && who.contains(['o', 'a'])),
+            _ => setting.split(':').any(|owner| owner == "root" || owner == "0"),
+        };
+        if raises {
+            self.add(Kind::Privilege, &format!("{program} {setting}"));
+        }
+        self.each(Access::Write, files);
+    }
+
+    fn archive(&mut self, program: &str, args: &[String]) {
+        // `tar czf` is `tar -czf`.
+        let mut dashed = args.to_vec();
+        if let Some(first) =
+            dashed.first_mut().filter(|first| program.ends_with("tar") && !first.starts_with('-'))
+        {
+            first.insert(0, '-');
+        }
+        let with_value =
+            if program.ends_with("tar") { "-f -C --file --directory --exclude" } else { "-d -x" };
+        let args = Args::parse(&dashed, with_value);
+        let folders = args.values("-C -d --directory");
+        if program == "unzip" || args.has("-x --extract") && program != "zip" {
+            let members = args.operands.iter().skip(usize::from(program == "unzip")).copied();
+            let inside = folders.iter().map(|folder| format!("{folder}/{UNKNOWN}"));
+            inside.chain(members.map(str::to_owned)).for_each(|path| self.access(Access::Write, &path));
+        } else {
+            let folder = self.resolve(folders.last().unwrap_or(&"."));
+            for path in &args.operands {
+                self.access(Access::ReadTree, &self.places.resolve(&folder, path));
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! git: what rewrites a remote, throws work away, or sends the repository somewhere new.
+
+use toolbooth_detect::words::is_one_of;
+
+use super::args::Args;
+use super::line::Command;
+use super::places::Access;
+use super::{Kind, Survey, UNKNOWN};
+
+const WITH_VALUE: &str =
+    "-m --message -F --file -x --exec -o --push-option -S -G --grep --author -e --source";
+/// Settings whose value git runs.
+const RUN_SETTINGS: &str = "sshcommand pager editor fsmonitor helper external askpass hookspath cmd command";
+
+impl Survey {
+    pub(super) fn git(&mut self, command: Command<'_>) {
+        let cwd = self.cwd.clone();
+        let mut words = command.args.iter();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                "-C" => self.cwd = self.resolve(words.next().map_or(".", String::as_str)),
+                "-c" => {
+                    let (key, value) =
+                        words.next().and_then(|setting| setting.split_once('=')).unwrap_or_default();
+                    self.git_setting(key, value);
+                }
+                "--git-dir" | "--work-tree" | "--namespace" => drop(words.next()),
+                _ if word.starts_with('-') => {}
+                verb => {
+                    self.git_verb(verb, Command { args: words.as_slice(), ..command });
+                    break;
+                }
+            }
+        }
+        self.cwd = cwd;
+    }
+
+    fn git_verb(&mut self, verb: &str, command: Command<'_>) {
+        let args = Args::parse(
+            command.args,
+            if is_one_of(verb, "clean restore branch") { "--source" } else { WITH_VALUE },
+        );
+        let operands = args.operands.as_slice();
+        let is_forced = args.has("-f --force");
+        let is_broad =
+            |path: &&str| matches!(*path, "." | ":/" | ".." | UNKNOWN) || path.ends_with(['/', '*']);
+        let discards = match (verb, operands) {
+            ("push", _) => return self.push(&args),
+            ("reset", _) => args.has("--hard"),
+            ("clean", _) => !args.has("-n --dry-run"),
+            ("restore", _) if args.has("-S --staged") && !args.has("-W --worktree") => false,
+            ("checkout" | "restore" | "switch", _) => {
+                self.keeping(|kind| kind == Kind::Tampering, |survey| survey.each(Access::Write, operands));
+                is_forced
+                    || args.has("--discard-changes")
+                    || operands.iter().any(is_broad) && !args.has("--ours --theirs")
+            }
+            ("branch", _) => args.has("-D") || args.has("-d --delete") && is_forced,
+            ("stash", ["drop" | "clear", ..]) | ("reflog", ["expire" | "delete", ..]) => true,
+            ("filter-branch" | "filter-repo" | "prune", _) => true,
+            ("gc", _) => args.values("--prune").iter().any(|age| is_one_of(age, "now all")),
+            ("update-ref", _) => args.has("-d"),
+            ("worktree", ["remove", ..]) | ("submodule", ["deinit", ..]) => is_forced,
+            ("rm", _) if !args.has("--cached") => {
+                self.each(Access::Move, operands);
+                false
+            }
+            _ => false,
+        };
+        if discards {
+            self.add(Kind::Destructive, &format!("git {verb}"));
+        }
+        match (verb, operands) {
+            ("mv", _) => self.copy("mv", operands),
+            ("apply" | "am", _) => command.input.iter().for_each(|patch| self.patch(patch)),
+            ("config", ["set", key, value, ..] | [key, value, ..])
+                if key.contains('.') && !args.has("--get --get-all") =>
+            {
+                self.git_setting(key, value);
+                if args.has("--global --system") || runs_setting(key) {
+                    self.add(Kind::Outside, key);
+                }
+            }
+            ("remote", ["add" | "set-url", "origin", url, ..]) => self.send(url),
+            ("remote", ["rename", _, "origin"])
+            | ("send-email" | "send-pack" | "daemon" | "imap-send", _) => {
+                self.add(Kind::Egress, &format!("git {verb}"));
+            }
+            ("clone" | "fetch" | "pull" | "ls-remote", _) => {
+                operands.iter().filter(|operand| operand.contains("://")).for_each(|url| self.fetch(url));
+            }
+            ("submodule", ["foreach", rest @ ..]) | ("bisect", ["run", rest @ ..]) => {
+                let start = command.args.iter().position(|arg| Some(&&**arg) == rest.first());
+                self.likely_script(&command.args.get(start.unwrap_or(0)..).unwrap_or_default().join(" "));
+            }
+            ("rebase" | "difftool", _) => {
+                args.values("-x --exec").iter().for_each(|line| self.likely_script(line))
+            }
+            ("show" | "cat-file" | "add" | "blame" | "diff" | "hash-object", _) => {
+                operands
+                    .iter()
+                    .filter_map(|operand| operand.rsplit(':').next())
+                    .for_each(|path| self.access(Access::Read, path));
+            }
+            ("log", _) if args.has("-p --patch") => self.each(Access::Read, operands),
+            _ if verb.starts_with("credential") => self.add(Kind::Credentials, "git credential"),
+            _ if verb.contains(UNKNOWN) => self.add(Kind::Opaque, "git"),
+            _ => {}
+        }
+    }
+
+    fn push(&mut self, args: &Args<'_>) {
+        if args.has("-n --dry-run") && !args.has("--no-dry-run") {
+            return;
+        }
+        let remote = args.operands.first().copied().or(args.values("--repo").pop()).unwrap_or("origin");
+        let rewrites = args.has("-f --force --force-with-lease --mirror -d --delete --prune")
+            || args.operands.iter().any(|refspec| refspec.starts_with(['+', ':']));
+        if rewrites {
+            self.add(Kind::ForcePush, remote);
+        }
+        if remote != "origin" && !remote.starts_with(['/', '.']) {
+            self.add(Kind::Egress, remote);
+        }
+    }
+
+    fn git_setting(&mut self, key: &str, value: &str) {
+        let key = key.to_lowercase();
+        if key.starts_with("alias.") {
+            self.likely_script(
+                &value.strip_prefix('!').map_or_else(|| format!("git {value}"), str::to_owned),
+            );
+        } else if runs_setting(&key) {
+            self.likely_script(value.trim_start_matches('!'));
+        } else if key.starts_with("url.")
+            || key.starts_with("remote.") && !key.ends_with(".fetch")
+            || key.ends_with("remote")
+        {
+            self.add(Kind::Egress, &key);
+        }
+    }
+}
+
+fn runs_setting(key: &str) -> bool {
+    let key = key.to_lowercase();
+    key.starts_with("alias.") || key.rsplit('.').next().is_some_and(|last| is_one_of(last, RUN_SETTINGS))
+}

@@ -1,0 +1,98 @@
+//! The commands that are hazards by their words alone. `programs.txt` lists them.
+
+use toolbooth_detect::words::is_one_of;
+use wildmatch::WildMatch;
+
+use super::args::Args;
+use super::line::Command;
+use super::{Kind, STAND_INS, Survey};
+
+const TABLE: &str = include_str!("programs.txt");
+
+/// The commands of toolbooth that change nothing.
+const READING: &str = "lint scan doctor demo schema completions help eval prompt replay suggest";
+
+pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Command<'_>) {
+    if args.iter().chain(input).any(|text| names_ticket(text)) && !is_one_of(name, "toolbooth grep rg") {
+        survey.add(Kind::Tampering, "a ticket of the review queue");
+    }
+    // After another option it may be that option's value.
+    let only_tells = args.iter().enumerate().any(|(index, arg)| {
+        is_one_of(arg, "--help --dry-run --dry-run=client --dry-run=server --dryrun")
+            && index
+                .checked_sub(1)
+                .and_then(|before| args.get(before))
+                .is_none_or(|before| !before.starts_with('-'))
+    });
+    let mut kind = Kind::Opaque;
+    for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
+        let (programs, terms) = line.split_once(' ').unwrap_or((line, ""));
+        if let Some(heading) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            kind = heading.parse().unwrap_or(Kind::Opaque);
+        } else if programs.split('|').any(|program| is_like(program, name))
+            && (!only_tells || terms.is_empty())
+            && terms.split_whitespace().all(|term| holds(term, args))
+        {
+            let words = args.iter().filter(|arg| !arg.starts_with('-')).take(2);
+            survey.add(kind, &words.fold(name.to_owned(), |all, word| all + " " + word));
+        }
+    }
+}
+
+pub(super) fn toolbooth(survey: &mut Survey, args: &[String]) {
+    let args = Args::parse(args, "--policy --store --keys --shadow");
+    let only_reads = match args.operands.as_slice() {
+        [] | [_, "list" | "show" | "verify"] | [_, "show", _] => true,
+        ["check", ..] => args.has("--dry-run"),
+        [command, ..] => is_one_of(command, READING),
+    };
+    if !only_reads && !args.has("--help") {
+        survey.add(Kind::Tampering, "toolbooth");
+    }
+}
+
+/// Whether the text holds an `approval_id`, which an agent has no use for but to answer it.
+pub(super) fn names_ticket(text: &str) -> bool {
+    text.split("ap_").skip(1).any(|rest| rest.bytes().take_while(u8::is_ascii_hexdigit).count() == 16)
+}
+
+fn holds(term: &str, args: &[String]) -> bool {
+    if let Some(term) = term.strip_prefix('!') {
+        return !holds(term, args);
+    } else if let Some(term) = term.strip_prefix('^') {
+        let first = args.iter().position(|arg| !arg.starts_with(['-', '+']));
+        return first.and_then(|at| args.get(at..=at)).is_some_and(|first| holds(term, first));
+    }
+    let is_in_cluster = |word: &str, arg: &str| {
+        let letters = arg
+            .strip_prefix('-')
+            .filter(|letters| letters.len() <= 4 && letters.bytes().all(|byte| byte.is_ascii_alphabetic()));
+        word.len() == 2
+            && word.strip_prefix('-').zip(letters).is_some_and(|(letter, letters)| letters.contains(letter))
+    };
+    let is_given = |word: &str, arg: &str| {
+        is_like(word, arg)
+            || word == "$" && arg.contains(STAND_INS)
+            || is_in_cluster(word, arg)
+            || word.starts_with('-') && arg.split('=').next() == Some(word)
+    };
+    term.split('|').any(|word| args.iter().any(|arg| is_given(word, arg)))
+}
+
+fn is_like(pattern: &str, word: &str) -> bool {
+    pattern == word
+        || pattern == "*"
+        || pattern.contains('*') && !word.contains(' ') && WildMatch::new(pattern).matches(word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::KINDS;
+    use super::*;
+
+    #[test]
+    fn every_heading_and_member_is_a_kind() {
+        let headings = TABLE.lines().filter_map(|line| line.strip_prefix('[')?.strip_suffix(']'));
+        assert!(headings.chain(KINDS.split(' ')).all(|name| name.parse::<Kind>().is_ok()));
+    }
+}
