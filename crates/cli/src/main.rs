@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 mod check;
 mod demo;
+mod hook;
 mod lint;
 mod mcp;
 mod options;
@@ -45,6 +46,9 @@ enum Command {
     Lint(lint::Arguments),
     /// Stand between an MCP client and a server, over standard input and output
     Mcp(mcp::Arguments),
+    /// Guard a coding agent: Claude Code, Codex, Cursor or Gemini CLI
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// Find injections, personal data and data-subject requests in files or rows
     Scan(scan::Arguments),
     /// The review queue
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments, &options),
         Command::Lint(arguments) => lint::run(&arguments, &options),
         Command::Mcp(arguments) => mcp::run(arguments, &options),
+        Command::Hook(command) => hook::run(command, &options),
         Command::Scan(arguments) => scan::run(&arguments, &options),
         Command::Approvals(command) => approvals::run(command, &options),
         Command::Sessions(command) => sessions::run(&command, &options),

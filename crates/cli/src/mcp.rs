@@ -69,7 +69,7 @@ pub(crate) fn run(arguments: Arguments, options: &Options) -> anyhow::Result<Exi
     }
 }
 
-fn attribute(text: &str) -> Result<(String, Value), &'static str> {
+pub(crate) fn attribute(text: &str) -> Result<(String, Value), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), toolbooth::json::parse(value.as_bytes()).unwrap_or_else(|_| value.into())))
 }

@@ -16,10 +16,10 @@ pub(crate) struct Options {
     pub(crate) policy: Option<PathBuf>,
     /// The SQLite store [default: toolbooth/toolbooth.db in your data folder]
     #[arg(long, global = true, env = "TOOLBOOTH_STORE", value_name = "PATH")]
-    store: Option<PathBuf>,
+    pub(crate) store: Option<PathBuf>,
     /// The folder of the store's key and signed head [default: the store's own]
     #[arg(long, global = true, env = "TOOLBOOTH_KEYS", value_name = "FOLDER")]
-    keys: Option<PathBuf>,
+    pub(crate) keys: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long, global = true)]
     pub(crate) json: bool,

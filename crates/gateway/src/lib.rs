@@ -1,5 +1,6 @@
 //! Wire formats to toolbooth events and back. Nothing here decides anything.
 
+pub mod hooks;
 pub mod html;
 pub mod jsonl;
 pub mod lines;

@@ -7,6 +7,8 @@ mod cases;
 mod commands;
 mod crash;
 mod fronts;
+mod hook_preset;
+mod hooks;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -107,7 +107,7 @@ impl Unreadable {
 
 /// `line` with each half of a surrogate pair that stands alone replaced by U+FFFD. JavaScript writes one when
 /// it cuts a text in the middle of an emoji.
-pub(super) fn without_lone_surrogates(line: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn without_lone_surrogates(line: &[u8]) -> Cow<'_, [u8]> {
     let half = |at: usize| match line.get(at..at + 4) {
         Some([b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B']) => Some(true),
         Some([b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F']) => Some(false),

@@ -9,5 +9,6 @@ mod relay;
 mod stdio;
 mod tools;
 
+pub(crate) use message::without_lone_surrogates;
 pub use relay::{Caller, Outgoing, Relay};
 pub use stdio::proxy;

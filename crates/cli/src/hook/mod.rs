@@ -1,0 +1,185 @@
+//! `toolbooth hook`
+
+pub(crate) mod command_line;
+pub(crate) mod install;
+pub(crate) mod locations;
+
+use std::io::{Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::Value;
+use toolbooth::policy::Period;
+use toolbooth::{Body, Booth, Event, MAX_EVENT_BYTES, Principal, ReasonCode, RiskLevel, Verdict};
+use toolbooth_gateway::hooks::{self, Host, Reply, Request, Surroundings};
+
+use crate::options::{self, Options};
+use crate::output::{self, Exit};
+
+/// With this set, the verdict goes to standard error too, so that `doctor` can run a hook just as it is installed.
+pub(crate) const SHOW_VERDICT: &str = "TOOLBOOTH_SHOW_VERDICT";
+
+/// Exit status 2 is how every host is told to block.
+const BLOCK: Exit = Exit::Usage;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Add toolbooth to a coding agent's settings
+    Install(install::Install),
+    /// Take toolbooth out of a coding agent's settings
+    Uninstall(install::Target),
+    /// Answer one hook event of Claude Code, from standard input
+    ClaudeCode(Arguments),
+    /// The same for Codex
+    Codex(Arguments),
+    /// The same for Cursor
+    Cursor(Arguments),
+    /// The same for Gemini CLI
+    Gemini(Arguments),
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The host runs this; `toolbooth hook install` sets that up. With --json it prints the verdict, not the host's reply.
+Exit status: 0 with an answer, 2 on any failure, which the host takes as a refusal.
+
+Example:
+  echo '{\"hook_event_name\": \"PreToolUse\", \"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"git push -f\"}}' |
+    toolbooth hook claude-code --json")]
+pub(crate) struct Arguments {
+    /// The principal's id [default: the host's name]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// The principal's role
+    #[arg(long)]
+    role: Option<String>,
+    /// A further attribute of the principal; the value is JSON, or else text
+    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::mcp::attribute)]
+    attribute: Vec<(String, Value)>,
+    /// An attribute for rules to read as `context.NAME`
+    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::mcp::attribute)]
+    context: Vec<(String, Value)>,
+    /// A further folder that counts as part of the project
+    #[arg(long, value_name = "FOLDER")]
+    workspace: Vec<PathBuf>,
+    /// The session's risk level
+    #[arg(long, default_value = "low", value_name = "LEVEL")]
+    risk_level: RiskLevel,
+    /// Block everything unless the policy has this digest
+    #[arg(long, value_name = "DIGEST")]
+    policy_digest: Option<String>,
+    /// Block if there is no verdict after this long. Keep it below the host's time-out
+    #[arg(long, default_value = "25s", value_name = "DURATION")]
+    deadline: Period,
+}
+
+pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
+    let (host, arguments) = match command {
+        Command::Install(arguments) => return install::install(&arguments, options),
+        Command::Uninstall(target) => return install::uninstall(&target, options),
+        Command::ClaudeCode(arguments) => (Host::ClaudeCode, arguments),
+        Command::Codex(arguments) => (Host::Codex, arguments),
+        Command::Cursor(arguments) => (Host::Cursor, arguments),
+        Command::Gemini(arguments) => (Host::Gemini, arguments),
+    };
+    let mut request = None;
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        block_after(arguments.deadline.0.unsigned_abs())?;
+        request = read(host, options)?;
+        match &request {
+            Some(request) => respond(host, request, &arguments, options),
+            // With `failClosed`, Cursor takes silence for a failure.
+            None => print((host == Host::Cursor).then(|| serde_json::json!({}))),
+        }
+    }));
+    let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("an internal error"))) else {
+        return Ok(Exit::Success);
+    };
+    output::warn("this is blocked, because the guard failed:");
+    output::report(&error);
+    // After a call, the exit status alone would leave the result with the agent.
+    let withheld = Reply::Block(
+        "toolbooth: the guard failed, so this is blocked. Tell the user to run `toolbooth doctor`.".into(),
+    );
+    drop(print(request.filter(|_| !options.json).and_then(|request| withheld.encode(&request))));
+    Ok(BLOCK)
+}
+
+pub(crate) fn host_parser() -> impl TypedValueParser<Value = Host> {
+    PossibleValuesParser::new(Host::ALL.map(Host::name))
+        .try_map(|name| Host::ALL.into_iter().find(|host| host.name() == name).ok_or("unknown host"))
+}
+
+fn block_after(deadline: Duration) -> std::io::Result<()> {
+    let watch = move || {
+        std::thread::sleep(deadline);
+        output::warn(&format!("this is blocked, because there was no verdict within {deadline:?}"));
+        std::process::exit(BLOCK as i32);
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(watch).map(drop)
+}
+
+fn read(host: Host, options: &Options) -> Result<Option<Request>> {
+    let mut payload = Vec::new();
+    options::open_input(None)?.take(MAX_EVENT_BYTES as u64 + 1).read_to_end(&mut payload)?;
+    Request::parse(host, &payload).or_else(|cause| {
+        let verdict =
+            Booth::new(options.load_policy()?, options.open_store()?).refuse(cause.clone(), &payload);
+        show(&verdict, options)?;
+        Err(cause.into())
+    })
+}
+
+fn respond(named: Host, request: &Request, arguments: &Arguments, options: &Options) -> Result<()> {
+    let policy = options.load_policy()?;
+    if arguments.policy_digest.as_ref().is_some_and(|pinned| !pinned.eq_ignore_ascii_case(policy.digest())) {
+        let (path, host) = (options.policy_path().display(), named.name());
+        anyhow::bail!(
+            "{path} has changed since it was pinned; if you changed it, run `toolbooth hook install {host} --pin` again"
+        );
+    }
+    let booth = Booth::new(policy, options.open_store()?);
+    let (verdict, reply) = hooks::answer(&booth, request, template(named, request, arguments, options));
+    show(&verdict, options)?;
+    anyhow::ensure!(verdict.reason_code != ReasonCode::GuardUnavailable, "{}", verdict.reason);
+    print(reply.encode(request).filter(|_| !options.json))
+}
+
+fn template(named: Host, request: &Request, arguments: &Arguments, options: &Options) -> Event {
+    let mut principal = Principal::new(arguments.user.as_deref().unwrap_or(named.name()));
+    for (name, value) in &arguments.attribute {
+        principal = principal.with(name, value.clone());
+    }
+    let home = dirs::home_dir();
+    let own_settings = home.as_deref().map(|home| request.host.user_settings(home));
+    let absolute = |path: &PathBuf| std::path::absolute(path).ok();
+    let project = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from);
+    let surroundings = Surroundings {
+        home,
+        folders: project.iter().chain(&arguments.workspace).filter_map(absolute).collect(),
+        guarded: locations::guarded(options).into_iter().chain(own_settings).collect(),
+    };
+    let mut context = surroundings.context(request);
+    context.extend(arguments.context.iter().cloned());
+    let principal = arguments.role.iter().fold(principal, Principal::with_role);
+    Event {
+        principal,
+        context,
+        risk_level: arguments.risk_level,
+        ..Event::new(Body::Reply(Default::default()))
+    }
+}
+
+fn show(verdict: &Verdict, options: &Options) -> Result<()> {
+    if std::env::var_os(SHOW_VERDICT).is_some() {
+        writeln!(std::io::stderr(), "{}", serde_json::to_string(verdict)?)?;
+    }
+    print(options.json.then(|| serde_json::to_value(verdict)).transpose()?)
+}
+
+fn print(reply: Option<Value>) -> Result<()> {
+    reply.map_or(Ok(()), |reply| crate::print(format!("{reply}\n").as_bytes()).map(drop))
+}
