@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::words::is_unspaced;
+use crate::words::{is_alphanumeric, is_unspaced};
 
 /// What sort of place an address names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +33,7 @@ pub struct Address {
 pub fn find(text: &str) -> Vec<Address> {
     let mut found = Vec::new();
     let mut at = 0;
-    while let Some(start) =
-        text.get(at..).and_then(|rest| rest.find(char::is_alphanumeric)).map(|skip| at + skip)
-    {
+    while let Some(start) = text.get(at..).and_then(|rest| rest.find(is_alphanumeric)).map(|skip| at + skip) {
         let rest = text.get(start..).unwrap_or_default();
         let token = until(rest, ends_token);
         at = start + token.len().max(rest.chars().next().map_or(1, char::len_utf8));
@@ -73,14 +71,13 @@ const HOST_ENDINGS: &[&str] = &[
 ];
 
 fn classify(token: &str, rest: &str) -> Option<(Kind, usize)> {
-    let word = without_trailing_punctuation(token);
     let after = rest.get(token.len()..).unwrap_or_default();
     if after.starts_with("://") {
         return Some((Kind::Url, url_length(rest)));
     }
-    if word.len() < 4 || word.bytes().all(|byte| byte.is_ascii_alphabetic()) {
-        return None;
-    }
+    // Every other address has a dot or a digit.
+    let could_be_one = token.bytes().any(|byte| byte == b'.' || byte.is_ascii_digit());
+    let word = could_be_one.then(|| without_trailing_punctuation(token)).filter(|word| word.len() >= 4)?;
     let head = until(word, |c| matches!(c, '/' | '?' | '#'));
     if let Some((_, domain)) = head.rsplit_once('@') {
         return host_ending(domain).map(|_| (Kind::Email, without_trailing_punctuation(head).len()));
@@ -165,7 +162,11 @@ fn ends_token(c: char) -> bool {
         'a'..='z' | 'A'..='Z' | '0'..='9' => false,
         '"' | '\'' | '`' | '<' | '>' | '(' | ')' | '[' | ']' | '{' | '}' | '|' | '\\' | ',' | ';' | ':'
         | '=' | '*' => true,
-        _ => c.is_whitespace() || is_unspaced(c) || !c.is_ascii() && "“”‘’«»，：；（）".contains(c),
+        _ => {
+            c.is_whitespace()
+                || is_unspaced(c)
+                || matches!(c, '“' | '”' | '‘' | '’' | '«' | '»' | '，' | '：' | '；' | '（' | '）')
+        }
     }
 }
 

@@ -4,17 +4,24 @@ use std::ops::Range;
 
 /// The byte range of each word. Scripts that are written without spaces give one word a character.
 pub fn ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut characters = text.char_indices().peekable();
+    let mut at = 0;
     std::iter::from_fn(move || {
-        let (start, first) = characters.find(|(_, c)| c.is_alphanumeric())?;
-        let mut end = start + first.len_utf8();
+        let (skipped, first) = text.get(at..)?.char_indices().find(|(_, c)| is_alphanumeric(*c))?;
+        let start = at + skipped;
+        at = start + first.len_utf8();
         if !is_unspaced(first) {
-            while let Some((at, c)) = characters.next_if(|(_, c)| c.is_alphanumeric() && !is_unspaced(*c)) {
-                end = at + c.len_utf8();
-            }
+            at += text.as_bytes().get(at..)?.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+            let rest = text.get(at..)?;
+            at += rest.find(|c| !is_alphanumeric(c) || is_unspaced(c)).unwrap_or(rest.len());
         }
-        Some(start..end)
+        Some(start..at)
     })
+}
+
+/// The same as [`char::is_alphanumeric`], which is slow outside ASCII, with a shortcut for the largest scripts.
+#[inline]
+pub fn is_alphanumeric(c: char) -> bool {
+    matches!(c, 'А'..='я' | '\u{4e00}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}') || c.is_alphanumeric()
 }
 
 /// Each word of `text`.
@@ -75,6 +82,11 @@ pub fn is_unspaced(c: char) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_shortcut_changes_no_answer() {
+        assert!(('\0'..='\u{ffff}').all(|c| is_alphanumeric(c) == c.is_alphanumeric()));
+    }
 
     #[test]
     fn words_ignore_case_and_punctuation() {

@@ -45,7 +45,9 @@ pub(crate) fn check(value: &Value, depth: usize) -> Result<(), String> {
 }
 
 pub(crate) fn check_object(members: &Object, depth: usize) -> Result<(), String> {
-    members.iter().try_for_each(|(key, value)| check_key(key).and_then(|()| check(value, deeper(depth)?)))
+    members.iter().try_for_each(|(key, value)| {
+        if key.starts_with(RESERVED_PREFIX) { Err(reserved(key)) } else { check(value, deeper(depth)?) }
+    })
 }
 
 /// Spells `value` for a digest, so that neither the order of keys nor the spelling of a number matters.
@@ -151,12 +153,8 @@ fn deeper(depth: usize) -> Result<usize, String> {
     if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(format!("nested deeper than {MAX_DEPTH} levels")) }
 }
 
-fn check_key(key: &str) -> Result<(), String> {
-    if key.starts_with(RESERVED_PREFIX) {
-        Err(format!("the key `{}` is reserved", excerpt(key)))
-    } else {
-        Ok(())
-    }
+fn reserved(key: &str) -> String {
+    format!("the key `{}` is reserved", excerpt(key))
 }
 
 /// Reads a value that stands at this depth by the rules of [`parse`].
@@ -210,10 +208,11 @@ impl<'de> Visitor<'de> for Strict {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let mut members = Map::new();
+        // Growing costs as much as parsing a member. Deeper objects may be many, and stay small.
+        let mut members = Map::with_capacity(if self.depth == 1 { 7 } else { 0 });
         while let Some(key) = access.next_key::<String>()? {
-            if let Err(reserved) = check_key(&key) {
-                return access.next_value_seed(Digits).map_err(|_| de::Error::custom(reserved));
+            if key.starts_with(RESERVED_PREFIX) {
+                return access.next_value_seed(Digits).map_err(|_| de::Error::custom(reserved(&key)));
             }
             let inner = Self { depth: deeper(self.depth).map_err(de::Error::custom)? };
             match members.entry(key) {

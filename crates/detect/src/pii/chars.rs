@@ -131,10 +131,10 @@ pub fn is_letter(letter: char) -> bool {
 /// The character in lower case.
 #[inline]
 pub fn lower(letter: char) -> char {
-    if letter.is_ascii() {
-        letter.to_ascii_lowercase()
-    } else {
-        letter.to_lowercase().next().unwrap_or(letter)
+    match letter {
+        ..='\u{7f}' => letter.to_ascii_lowercase(),
+        'а'..='я' | '\u{3000}'..='\u{9fff}' => letter,
+        _ => letter.to_lowercase().next().unwrap_or(letter),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde_json::Value;
 use toolbooth_detect::injection::{Channel, Finding};
 
@@ -18,6 +19,8 @@ use crate::policy::{Plan, Role, Written};
 use crate::review::TicketKind;
 use crate::state::history::{self, CallNote};
 use crate::{Body, Decision, Event, Policy, ReasonCode, ToolResult, content};
+
+const MAX_CLEAN_KEYS: usize = 1_000;
 
 /// What the detectors found in a result.
 pub(super) struct Inspection {
@@ -124,8 +127,14 @@ fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Insp
     let masker = Masker::new(&plan.tool, role.clearance, &policy.privacy.types, parts);
     let mut leaves = BTreeMap::new();
     let (mut number, mut failure) = (0, None);
+    // Each record of a list has the same keys, and what is found in a key does not depend on where it stands.
+    let mut clean_keys = HashSet::default();
     for part in parts {
         walk::read(part, |leaf| {
+            number += 1;
+            if leaf.kind == LeafKind::Key && clean_keys.contains(leaf.text) {
+                return;
+            }
             let is_screened = plan.screening.is_on() && matches!(leaf.kind, LeafKind::Text | LeafKind::Key);
             let screening =
                 is_screened.then(|| screen::text(policy, leaf.text, Channel::ToolResult)).transpose();
@@ -137,8 +146,9 @@ fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Insp
             let masks = masker.masks(leaf);
             if !masks.is_empty() || !findings.is_empty() {
                 leaves.insert(number, (masks, findings));
+            } else if leaf.kind == LeafKind::Key && clean_keys.len() < MAX_CLEAN_KEYS {
+                clean_keys.insert(leaf.text.to_owned());
             }
-            number += 1;
         });
     }
     let reading = if policy.flow == FlowMode::Off {
@@ -236,7 +246,7 @@ fn rewrite(
     let mut number = 0;
     let mut edit = |leaf: Leaf<'_>| -> Vec<Edit> {
         number += 1;
-        let Some((masks, findings)) = inspection.leaves.get(&(number - 1)) else { return Vec::new() };
+        let Some((masks, findings)) = inspection.leaves.get(&number) else { return Vec::new() };
         let mut ranges: Vec<_> = masks.iter().map(|(range, label)| (range.clone(), Some(label))).collect();
         let mut cuts = Vec::new();
         for finding in

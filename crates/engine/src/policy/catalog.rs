@@ -1,8 +1,9 @@
 //! The catalog of tools, and the plan of what applies to each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock, RwLock};
 
+use foldhash::{HashMap, HashMapExt};
 use toolbooth_detect::action::{self, Actions};
 use toolbooth_detect::injection::{self, Channel};
 use wildmatch::WildMatch;

@@ -1,6 +1,5 @@
 //! A YAML or JSON file as a JSON value that remembers where each part was written.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,9 +8,10 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_path_to_error::Segment;
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::{Span, Spanned};
 
 use super::diagnostic::{Diagnostic, Place, Source};
+use crate::json::Object;
 
 /// The size of the largest policy file.
 pub const MAX_POLICY_BYTES: usize = 32 << 20;
@@ -51,11 +51,12 @@ impl Document {
         };
         match serde_saphyr::from_str_with_options::<Spanned<Yaml>>(text, options) {
             Ok(yaml) => {
-                let (value, root) = convert(yaml, text);
+                let (mut value, root) = located(yaml);
+                restore_numbers(&mut value, &root, text);
                 Ok(Self { value, source, root })
             }
             Err(syntax) => {
-                let span = syntax.location().map_or(0..0, |location| span_of(&location, text));
+                let span = syntax.location().map_or(0..0, |location| range_of(location.span(), text));
                 let message = syntax.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                 let message = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
                 Err(error(span, message.to_owned())
@@ -87,12 +88,12 @@ impl<'a> At<'a> {
     }
 
     pub(crate) fn keys(self) -> impl Iterator<Item = &'a str> {
-        self.node.members.keys().map(String::as_str)
+        self.node.members.iter().map(|(key, _)| &**key)
     }
 
     /// The member under this key.
     pub fn key(self, key: &str) -> Self {
-        Self { node: self.node.members.get(key).unwrap_or(self.node), ..self }
+        Self { node: self.node.member(key).unwrap_or(self.node), ..self }
     }
 
     /// The item at this place.
@@ -102,17 +103,20 @@ impl<'a> At<'a> {
 
     /// The value itself.
     pub fn place(self) -> Place {
-        Place { source: self.source.clone(), span: self.node.span.clone() }
+        Place { source: self.source.clone(), span: range_of(self.node.span, &self.source.text) }
     }
 
     /// The key that the value stands under.
     pub fn name(self) -> Place {
-        Place { source: self.source.clone(), span: self.node.key.clone().unwrap_or(self.node.span.clone()) }
+        Place {
+            source: self.source.clone(),
+            span: range_of(self.node.key.unwrap_or(self.node.span), &self.source.text),
+        }
     }
 
     /// The first `word` in the value, or else all of it.
     pub(crate) fn word(self, word: &str) -> Place {
-        let Range { start, end } = self.node.span;
+        let Range { start, end } = range_of(self.node.span, &self.source.text);
         let text = self.source.text.get(start..end).unwrap_or_default();
         let stands_alone = |&(at, _): &(usize, &str)| {
             let is_part = |c: char| c.is_alphanumeric() || c == '_';
@@ -146,49 +150,50 @@ fn explain(at: At<'_>, complaint: &str) -> Diagnostic {
 
 #[derive(Default)]
 struct Node {
-    span: Range<usize>,
-    key: Option<Range<usize>>,
-    items: Vec<Node>,
-    members: BTreeMap<String, Node>,
+    span: Span,
+    key: Option<Span>,
+    items: Box<[Node]>,
+    /// Sorted by key.
+    members: Box<[(Box<str>, Node)]>,
 }
 
-enum Yaml {
-    Scalar(Value),
-    List(Vec<Spanned<Yaml>>),
-    Map(Vec<(Spanned<String>, Spanned<Yaml>)>),
+impl Node {
+    fn member(&self, key: &str) -> Option<&Self> {
+        let place = self.members.binary_search_by_key(&key, |(known, _)| known).ok()?;
+        self.members.get(place).map(|(_, member)| member)
+    }
 }
 
-fn convert(yaml: Spanned<Yaml>, text: &str) -> (Value, Node) {
-    let mut node = Node { span: span_of(&yaml.defined, text), ..Node::default() };
-    let value = match yaml.value {
-        // The text is exact where the parser's double is not, and `007` is a code rather than seven.
-        Yaml::Scalar(Value::Number(parsed)) => match text.get(node.span.clone()).unwrap_or_default() {
+/// A value, and where its parts stand. Only its parent learns where it stands itself.
+struct Yaml(Value, Node);
+
+fn located(yaml: Spanned<Yaml>) -> (Value, Node) {
+    let Yaml(value, node) = yaml.value;
+    (value, Node { span: yaml.defined.span(), ..node })
+}
+
+/// The text is exact where the parser's double is not, and `007` is a code rather than seven.
+fn restore_numbers(value: &mut Value, node: &Node, text: &str) {
+    match value {
+        Value::Number(number) => match text.get(range_of(node.span, text)).unwrap_or_default() {
             code if code.len() > 1 && code.starts_with('0') && code.bytes().all(|b| b.is_ascii_digit()) => {
-                code.into()
+                *value = code.into();
             }
-            written => Value::Number(written.parse().unwrap_or(parsed)),
+            written => written.parse().into_iter().for_each(|exact| *number = exact),
         },
-        Yaml::Scalar(scalar) => scalar,
-        Yaml::List(items) => {
-            let values: Vec<_>;
-            (values, node.items) = items.into_iter().map(|item| convert(item, text)).unzip();
-            values.into()
+        Value::Array(items) => {
+            items.iter_mut().zip(&node.items).for_each(|(item, node)| restore_numbers(item, node, text));
         }
-        Yaml::Map(members) => {
-            let member = |(key, member): (Spanned<String>, _)| {
-                let (value, child) = convert(member, text);
-                node.members
-                    .insert(key.value.clone(), Node { key: Some(span_of(&key.defined, text)), ..child });
-                (key.value, value)
-            };
-            Value::Object(members.into_iter().map(member).collect())
+        Value::Object(members) => {
+            for (key, member) in members.iter_mut().filter(|(_, member)| !member.is_string()) {
+                node.member(key).into_iter().for_each(|node| restore_numbers(member, node, text));
+            }
         }
-    };
-    (value, node)
+        _ => {}
+    }
 }
 
-fn span_of(location: &Location, text: &str) -> Range<usize> {
-    let span = location.span();
+fn range_of(span: Span, text: &str) -> Range<usize> {
     let size = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
     let start = span
         .byte_offset()
@@ -213,46 +218,60 @@ impl<'de> Visitor<'de> for YamlVisitor {
     }
 
     fn visit_unit<E>(self) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Value::Null))
+        Ok(Yaml(Value::Null, Node::default()))
     }
 
     fn visit_none<E>(self) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(Value::Null))
+        Ok(Yaml(Value::Null, Node::default()))
     }
 
     fn visit_bool<E>(self, truth: bool) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(truth.into()))
+        Ok(Yaml(truth.into(), Node::default()))
     }
 
     fn visit_i64<E>(self, number: i64) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(number.into()))
+        Ok(Yaml(number.into(), Node::default()))
     }
 
     fn visit_u64<E>(self, number: u64) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(number.into()))
+        Ok(Yaml(number.into(), Node::default()))
     }
 
     fn visit_i128<E>(self, number: i128) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(number.into()))
+        Ok(Yaml(number.into(), Node::default()))
     }
 
     fn visit_u128<E>(self, number: u128) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(number.into()))
+        Ok(Yaml(number.into(), Node::default()))
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(number.into()))
+        Ok(Yaml(number.into(), Node::default()))
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Yaml, E> {
-        Ok(Yaml::Scalar(text.into()))
+        Ok(Yaml(text.into(), Node::default()))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Yaml, A::Error> {
-        std::iter::from_fn(|| access.next_element().transpose()).collect::<Result<_, _>>().map(Yaml::List)
+        let (mut values, mut items) = (Vec::new(), Vec::new());
+        while let Some((value, node)) = access.next_element()?.map(located) {
+            // Most lists hold one name.
+            values.reserve_exact(usize::from(values.is_empty()));
+            values.push(value);
+            items.push(node);
+        }
+        Ok(Yaml(values.into(), Node { items: items.into(), ..Node::default() }))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Yaml, A::Error> {
-        std::iter::from_fn(|| access.next_entry().transpose()).collect::<Result<_, _>>().map(Yaml::Map)
+        let (mut values, mut members) = (Object::new(), Vec::new());
+        while let Some((key, member)) = access.next_entry::<Spanned<String>, _>()? {
+            let (value, node) = located(member);
+            members.push((key.value.as_str().into(), Node { key: Some(key.defined.span()), ..node }));
+            values.insert(key.value, value);
+        }
+        members.sort_by(|(a, _): &(Box<str>, _), (b, _)| a.cmp(b));
+        Ok(Yaml(values.into(), Node { members: members.into(), ..Node::default() }))
     }
 }

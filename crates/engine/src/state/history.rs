@@ -78,11 +78,13 @@ struct ToolNote {
     standing: u64,
     /// The calls that wait for a result, oldest first.
     approved: VecDeque<u64>,
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
     held: VecDeque<u64>,
     /// How many approved calls fell off the front of that list.
     overflow: u64,
     /// Whether it is in the session's list of tools.
     is_listed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     has_result: bool,
 }
 
@@ -248,7 +250,10 @@ pub(crate) fn note_call(
             // Held calls before this one were sent again, or given up.
             tool.held.clear();
             tool.approved.push_back(number);
-            if tool.approved.len() > MAX_OPEN_CALLS {
+            if tool.overflow >= MAX_OPEN_CALLS as u64 {
+                // Nobody sends this tool's results, so the list is not worth rewriting for each call.
+                tool.overflow += std::mem::take(&mut tool.approved).len() as u64;
+            } else if tool.approved.len() > MAX_OPEN_CALLS {
                 tool.approved.pop_front();
                 tool.overflow += 1;
             }
@@ -355,7 +360,7 @@ fn tool_note(state: &mut State<'_>, tool: &str) -> ToolNote {
 }
 
 fn tool_row(tool: &str) -> Row {
-    Row::session(format!("tool/{tool}"))
+    Row::session(["tool/", tool].concat())
 }
 
 fn call_row(number: u64) -> Row {

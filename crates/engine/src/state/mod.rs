@@ -6,7 +6,7 @@
 pub(crate) mod history;
 mod session;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -94,7 +94,7 @@ pub(crate) struct State<'a> {
 
 impl<'a> State<'a> {
     pub(crate) fn new(snapshot: &'a dyn Snapshot) -> Self {
-        Self { snapshot, writes: HashMap::default(), is_new_session: false, failure: None }
+        Self { snapshot, writes: HashMap::with_capacity(7), is_new_session: false, failure: None }
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&mut self, row: &Row) -> Option<T> {

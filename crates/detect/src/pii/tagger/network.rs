@@ -99,6 +99,41 @@ struct Dense<const STATES: usize> {
 impl<const STATES: usize> Dense<STATES> {
     #[inline]
     fn apply(&self, input: [&State; STATES]) -> State {
+        let mut state = self.biases;
+        for (values, sums) in state.iter_mut().zip(self.sums(input)) {
+            *values = bounded(values.saturating_add(i16x8::from_i32x8_saturate(sums >> WEIGHT_BITS)));
+        }
+        state
+    }
+
+    #[inline]
+    fn sums(&self, input: [&State; STATES]) -> [i32x8; WIDTH / 8] {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(simd) = pulp::x86::V3::try_new() {
+            return simd.vectorize(
+                #[inline(always)]
+                || self.avx2_sums(simd, input),
+            );
+        }
+        self.portable_sums(input)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn avx2_sums(&self, simd: pulp::x86::V3, input: [&State; STATES]) -> [i32x8; WIDTH / 8] {
+        let mut sums = [cast([0_i32; 8]); WIDTH / 8];
+        for (weights, state) in self.weights.iter().zip(input) {
+            for (weights, &pair) in weights.iter().zip(cast_ref::<State, [i32; WIDTH / 2]>(state)) {
+                for (sum, &weights) in sums.iter_mut().zip(weights.as_chunks::<2>().0) {
+                    let products = simd.avx2._mm256_madd_epi16(cast(weights), cast([pair; 8]));
+                    *sum = simd.avx2._mm256_add_epi32(*sum, products);
+                }
+            }
+        }
+        cast(sums)
+    }
+
+    fn portable_sums(&self, input: [&State; STATES]) -> [i32x8; WIDTH / 8] {
         let mut sums = [i32x4::ZERO; WIDTH / 4];
         for (weights, state) in self.weights.iter().zip(input) {
             for (weights, &pair) in weights.iter().zip(cast_ref::<State, [i32; WIDTH / 2]>(state)) {
@@ -106,12 +141,7 @@ impl<const STATES: usize> Dense<STATES> {
                 sums.iter_mut().zip(weights).for_each(|(sum, weights)| *sum += weights.dot(pairs));
             }
         }
-        let sums: [i32x8; WIDTH / 8] = cast(sums);
-        let mut state = self.biases;
-        for (values, sums) in state.iter_mut().zip(sums) {
-            *values = bounded(values.saturating_add(i16x8::from_i32x8_saturate(sums >> WEIGHT_BITS)));
-        }
-        state
+        cast(sums)
     }
 }
 
@@ -186,4 +216,19 @@ fn softmax(scores: [i32; 3]) -> Chances {
     let odds = |score: i32| ((score - other) as f32 / f32::from(STATE_ONE)).min(40.0).exp();
     let (name, address) = (odds(name), odds(address));
     Chances { name: name / (1.0 + name + address), address: address / (1.0 + name + address) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_sums_equal_the_portable_ones() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for (widen, _) in &NETWORK.layers {
+            let states: [State; 3] =
+                cast(from_fn::<_, { 3 * WIDTH }, _>(|_| random.i16(-MAX_STATE..=MAX_STATE)));
+            assert_eq!(widen.sums(states.each_ref()), widen.portable_sums(states.each_ref()));
+        }
+    }
 }
