@@ -158,6 +158,7 @@ fn list(
         decision,
         since: since.map(ago),
         limit: limit.or((!json).then_some(TABLE_ROWS)),
+        ..Filter::default()
     };
     let mut listing = Listing::new(
         json,

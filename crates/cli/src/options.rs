@@ -35,23 +35,11 @@ impl Options {
     }
 
     pub(crate) fn open_store(&self) -> Result<Store> {
-        let default = || dirs::data_local_dir().map(|data| data.join("toolbooth").join("toolbooth.db"));
-        let path = self
-            .store
-            .clone()
-            .or_else(default)
-            .ok_or(Usage("there is no data folder; give --store".into()))?;
-        let path = match path.to_str().and_then(|url| url.split_once("://")) {
-            Some(("sqlite", path)) => path.into(),
-            Some((scheme, _)) => {
-                return Err(Usage(format!(
-                    "a `{scheme}` store is not supported; give the path of a SQLite file"
-                ))
-                .into());
-            }
-            None => path,
-        };
-        Ok(self.keys.as_ref().map_or_else(|| Store::at(&path), |keys| Store::with_keys_in(&path, keys)))
+        let (path, keys) = (self.store.as_deref(), self.keys.as_deref());
+        Ok(match path.filter(|path| path.to_str().is_none()) {
+            Some(path) => keys.map_or_else(|| Store::at(path), |keys| Store::with_keys_in(path, keys)),
+            None => Store::open(path.and_then(Path::to_str), keys)?,
+        })
     }
 }
 

@@ -1,7 +1,7 @@
-//! Deciding and recording in one transaction, which concurrent callers share.
+//! Deciding events and recording them, inside a transaction.
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{PoisonError, mpsc};
 
 use jiff::Timestamp;
 use toolbooth_engine::judge::{Opinion, Question};
@@ -9,8 +9,9 @@ use toolbooth_engine::review::Ticket;
 use toolbooth_engine::state::{Row, Snapshot, Stored, Unavailable};
 use toolbooth_engine::{Body, Decided, Effects, Event, Moment, Policy, Prepared, ReasonCode, Step, Verdict};
 
-use crate::log::record::{Actor, Draft, Header, Kind, Who};
-use crate::{Backend, Error, Store, Tables};
+use crate::Error;
+use crate::backend::Tables;
+use crate::log::record::{Actor, Draft, Header, Who};
 
 /// Something to decide and record.
 pub enum Entry {
@@ -50,76 +51,53 @@ pub struct Progress {
     pub rest: Vec<Entry>,
 }
 
-pub(crate) struct Job {
-    entries: Vec<Entry>,
-    reply: mpsc::SyncSender<Progress>,
-}
+/// The verdicts on the first entries of a list, and the questions about the next.
+pub(crate) type Advance = (Vec<Verdict>, Vec<Vec<Question>>);
 
 /// How many events the judge is asked about at once.
 const MAX_ASKED_TOGETHER: usize = 8;
 
 /// A new id. Ids sort by time.
 pub fn new_id() -> String {
-    uuid::Uuid::now_v7().to_string()
+    uuid::Uuid::now_v7().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
 }
 
-impl Store {
-    /// Decides the entries in order and records them, as far as the first that needs the judge. It returns once
-    /// they are on disk. If they cannot be written, all are denied, and the gap is logged when the store is back.
-    pub fn commit(&self, entries: Vec<Entry>) -> Progress {
-        if self.files.is_none() {
-            return self.commit_together(&mut self.backend(), vec![entries]).pop().unwrap_or_default();
-        }
-        let (reply, answer) = mpsc::sync_channel(1);
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).push(Job { entries, reply });
-        let mut backend = self.backend();
-        if let Ok(progress) = answer.try_recv() {
-            return progress;
-        }
-        let jobs = std::mem::take(&mut *self.waiting.lock().unwrap_or_else(PoisonError::into_inner));
-        let (lists, replies): (Vec<_>, Vec<_>) = jobs.into_iter().map(|job| (job.entries, job.reply)).unzip();
-        for (progress, reply) in self.commit_together(&mut backend, lists).into_iter().zip(replies) {
-            // Its caller is waiting for the backend, and so still listens.
-            let _ = reply.send(progress);
-        }
-        answer.try_recv().unwrap_or_default()
+/// Decides and records each list in order, as far as its first entry that needs the judge.
+pub(crate) fn decide_all(tables: &mut dyn Tables, lists: &[Vec<Entry>]) -> Result<Vec<Advance>, Error> {
+    if tables.keeps_log() {
+        let entries = || lists.iter().flatten();
+        tables.hold(&entries().filter_map(Entry::prepared).map(Prepared::session_key).collect::<Vec<_>>())?;
+        tables.prefetch(&|tables| entries().for_each(|entry| drop(step(tables, entry, Timestamp::now()))))?;
     }
+    lists.iter().map(|entries| advance(tables, entries)).collect()
+}
 
-    fn commit_together(&self, backend: &mut Backend, lists: Vec<Vec<Entry>>) -> Vec<Progress> {
-        let mut missed = Vec::new();
-        let work = |tables: &mut dyn Tables| {
-            missed = if tables.keeps_log() { self.gaps.take() } else { Vec::new() };
-            if !missed.is_empty() {
-                let mut gap = Draft::new(Kind::Gap, None);
-                gap.header.missed.clone_from(&missed);
-                tables.append(gap)?;
-            }
-            lists.iter().map(|entries| advance(tables, entries)).collect::<Result<Vec<_>, _>>()
-        };
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.transact(backend, true, work)));
-        let outcome = outcome.map_or_else(
-            |_| Err("it panicked".to_owned()),
-            |outcome| outcome.map_err(|error| error.to_string()),
-        );
-        let is_recorded = outcome.is_ok();
-        let advanced = outcome.unwrap_or_else(|cause| {
-            self.gaps.put_back(missed);
-            let denial = |entry| unavailable(entry, new_id(), format!("the store did not answer: {cause}"));
-            let denials = |entries| {
-                <[Entry]>::iter(entries).map(denial).inspect(|verdict| self.gaps.note(&verdict.id)).collect()
-            };
-            lists.iter().map(|entries| (denials(entries), Vec::new())).collect()
+/// Shows `read` the state of one session.
+pub(crate) fn view<T>(
+    tables: &mut dyn Tables,
+    session: &str,
+    read: impl FnOnce(&dyn Snapshot) -> T,
+) -> Result<T, Error> {
+    let view = SessionView { tables: RefCell::new(tables), session, failure: RefCell::default() };
+    let value = read(&view);
+    view.failure.into_inner().map_or(Ok(value), Err)
+}
+
+/// Denies entries that could not be recorded.
+pub(crate) fn deny_all(entries: &[Entry], cause: &str) -> Advance {
+    let denial = |entry| unavailable(entry, new_id(), format!("the store did not answer: {cause}"));
+    (entries.iter().map(denial).collect(), Vec::new())
+}
+
+impl Progress {
+    pub(crate) fn new(mut entries: Vec<Entry>, (verdicts, questions): Advance, is_recorded: bool) -> Self {
+        let rest = entries.split_off(verdicts.len());
+        let committed = entries.into_iter().zip(verdicts).map(|(entry, verdict)| Committed {
+            verdict,
+            event: entry.into_event(),
+            is_recorded,
         });
-        let progress = |(mut entries, (verdicts, questions)): (Vec<Entry>, (Vec<Verdict>, _))| {
-            let rest = entries.split_off(verdicts.len());
-            let committed = entries.into_iter().zip(verdicts).map(|(entry, verdict)| Committed {
-                verdict,
-                event: entry.into_event(),
-                is_recorded,
-            });
-            Progress { committed: committed.collect(), questions, rest }
-        };
-        lists.into_iter().zip(advanced).map(progress).collect()
+        Self { committed: committed.collect(), questions, rest }
     }
 }
 
@@ -144,7 +122,7 @@ impl Entry {
     }
 }
 
-fn advance(tables: &mut dyn Tables, entries: &[Entry]) -> Result<(Vec<Verdict>, Vec<Vec<Question>>), Error> {
+fn advance(tables: &mut dyn Tables, entries: &[Entry]) -> Result<Advance, Error> {
     let (mut verdicts, mut questions) = (Vec::with_capacity(entries.len()), Vec::new());
     let mut first_asked: Option<&Prepared> = None;
     for entry in entries {
@@ -155,7 +133,7 @@ fn advance(tables: &mut dyn Tables, entries: &[Entry]) -> Result<(Vec<Verdict>, 
         }
         let claimed_time = entry.event().and_then(|event| event.time).filter(|_| !tables.keeps_log());
         let now = claimed_time.unwrap_or_else(Timestamp::now);
-        match step(tables, entry, now) {
+        match step(tables, entry, now)? {
             Step::Ask(asked) => {
                 questions.push(asked);
                 first_asked = first_asked.or(entry.prepared());
@@ -167,7 +145,7 @@ fn advance(tables: &mut dyn Tables, entries: &[Entry]) -> Result<(Vec<Verdict>, 
     Ok((verdicts, questions))
 }
 
-fn step(tables: &dyn Tables, entry: &Entry, now: Timestamp) -> Step {
+fn step(tables: &mut dyn Tables, entry: &Entry, now: Timestamp) -> Result<Step, Error> {
     let id = new_id();
     let mut effects = Effects::default();
     let cause = match entry {
@@ -176,16 +154,20 @@ fn step(tables: &dyn Tables, entry: &Entry, now: Timestamp) -> Step {
             String::new()
         }
         Entry::Prepared(prepared, opinion) => {
-            let snapshot = SessionView { tables, session: prepared.session_key() };
-            let decide = || toolbooth_engine::decide(prepared, &snapshot, opinion, Moment { id: &id, now });
-            match catch_unwind(AssertUnwindSafe(decide)) {
-                Ok(Ok(step)) => return step,
+            let decide = |snapshot: &dyn Snapshot| {
+                let moment = Moment { id: &id, now };
+                catch_unwind(AssertUnwindSafe(|| {
+                    toolbooth_engine::decide(prepared, snapshot, opinion, moment)
+                }))
+            };
+            match view(tables, prepared.session_key(), decide)? {
+                Ok(Ok(step)) => return Ok(step),
                 Ok(Err(Unavailable(cause))) => cause,
                 Err(_) => "a gate panicked".to_owned(),
             }
         }
     };
-    Step::Done(Box::new(Decided { verdict: unavailable(entry, id, cause), effects }))
+    Ok(Step::Done(Box::new(Decided { verdict: unavailable(entry, id, cause), effects })))
 }
 
 fn record(
@@ -197,13 +179,14 @@ fn record(
     let changed_session = entry.prepared().map(Prepared::session_key).filter(|_| !effects.writes.is_empty());
     let session =
         changed_session.map(|session| tables.write(session, &mut effects, now)).transpose()?.flatten();
-    effects.tickets.iter().try_for_each(|ticket| tables.save_ticket(ticket))?;
+    effects.tickets.iter().try_for_each(|ticket| tables.save_ticket(ticket, true))?;
     if tables.keeps_log() {
         let mut draft = draft(entry.event(), &verdict, effects, now);
         if let Entry::Prepared(_, opinion) = entry {
             draft.header.model.clone_from(&opinion.model);
         }
-        tables.append(Draft { session, keep_until: crate::keep_until(entry.policy(), now), ..draft })?;
+        let keep_until = entry.policy().retention().and_then(|retention| now.checked_add(retention).ok());
+        tables.append(Draft { session, keep_until, ..draft })?;
     }
     Ok(verdict)
 }
@@ -260,20 +243,32 @@ fn unavailable(entry: &Entry, id: String, reason: String) -> Verdict {
 }
 
 struct SessionView<'a> {
-    tables: &'a dyn Tables,
+    tables: RefCell<&'a mut dyn Tables>,
     session: &'a str,
+    /// A failure of the database ends the whole transaction. One bad row denies only the event that needs it.
+    failure: RefCell<Option<Error>>,
+}
+
+impl SessionView<'_> {
+    fn note(&self, error: Error) -> Unavailable {
+        let cause = Unavailable(error.to_string());
+        if !matches!(error, Error::Tampered(_) | Error::Json(_)) {
+            self.failure.borrow_mut().get_or_insert(error);
+        }
+        cause
+    }
 }
 
 impl Snapshot for SessionView<'_> {
     fn read(&self, row: &Row) -> Result<Stored, Unavailable> {
-        self.tables.read(self.session, row).map_err(|error| Unavailable(error.to_string()))
+        self.tables.borrow_mut().read(self.session, row).map_err(|error| self.note(error))
     }
 
     fn ticket(&self, binding: &str) -> Result<Option<Ticket>, Unavailable> {
-        self.tables.ticket_bound_to(binding).map_err(|error| Unavailable(error.to_string()))
+        self.tables.borrow_mut().ticket_bound_to(binding).map_err(|error| self.note(error))
     }
 
     fn pseudonym(&self, text: &str) -> u128 {
-        self.tables.pseudonym(text)
+        crate::secrets::pseudonym(&self.tables.borrow().naming_key(), text)
     }
 }

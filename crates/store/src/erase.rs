@@ -1,20 +1,20 @@
 //! Finding a person's records, erasing them, and erasing what has grown old.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::ops::ControlFlow;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 use toolbooth_engine::scan::Mentions;
-use toolbooth_engine::state::{Owner, SESSION_IDLE_LIMIT};
 
-use crate::log::record::{Draft, Kind, Record};
-use crate::sqlite::Transaction;
-use crate::{Error, Store, Tables, sessions};
+use crate::backend::Tables;
+use crate::db::Transaction;
+use crate::db::sql::{self, Access, Lock};
+use crate::log::record::{Draft, Header, Kind, Record};
+use crate::{Error, Store};
 
-/// How much one sweep does, so that no decision waits long behind it.
-const SWEPT_SESSIONS: usize = 16;
+/// How much one transaction drops, so that no decision waits long behind it.
+const SWEPT_SESSIONS: usize = 64;
 const SWEPT_RECORDS: usize = 1_000;
 
 /// Whose records, or which, to erase.
@@ -54,16 +54,33 @@ impl Store {
         person: Option<&str>,
         is_dry_run: bool,
     ) -> Result<Erasure, Error> {
-        let mut database = self.open(false)?;
-        let found = database.read(|transaction| match selection {
-            Selection::Subject(subject) => of_subject(transaction, subject),
-            Selection::Before(time) => older_than(transaction, *time),
-        })?;
-        if !is_dry_run {
-            database.write(|transaction| erase(transaction, &found, person))?;
-            database.scrub()?;
+        let mut erasure = Erasure { records: 0, sessions: 0 };
+        let mut erase_all = |found: Found| {
+            erasure.records += found.records.len();
+            erasure.sessions += found.sessions.len();
+            if is_dry_run {
+                return Ok(());
+            }
+            self.backend.write(Access::Exclusive, false, |transaction| erase(transaction, &found, person))
+        };
+        match selection {
+            Selection::Subject(subject) => {
+                erase_all(self.backend.read(|transaction| of_subject(transaction, subject))?)?;
+            }
+            Selection::Before(time) => {
+                let mut after = Some(0);
+                while let Some(place) = after {
+                    let (found, last) =
+                        self.backend.read(|transaction| older_than(transaction, *time, place))?;
+                    erase_all(found)?;
+                    after = last;
+                }
+            }
         }
-        Ok(Erasure { records: found.records.len(), sessions: found.sessions.len() })
+        if !is_dry_run {
+            crate::db::Database::open(self.backend.source()?, false)?.sql.scrub()?;
+        }
+        Ok(erasure)
     }
 
     /// Visits the records that touch this person, oldest first.
@@ -75,77 +92,87 @@ impl Store {
         subject: &str,
         mut visit: impl FnMut(Record) -> std::io::Result<()>,
     ) -> Result<(), Error> {
-        self.open(false)?.read(|transaction| {
-            for seq in of_subject(transaction, subject)?.records.into_keys() {
-                transaction.records_where("seq = ?", seq, true)?.into_iter().try_for_each(&mut visit)?;
+        self.backend.read(|transaction| {
+            let places: Vec<u64> = of_subject(transaction, subject)?.records.into_keys().collect();
+            let times = "SELECT time, place FROM records WHERE place {any}";
+            let mut order = transaction
+                .sql
+                .rows_for(times, &sql::values(&places), |row| Ok((row.signed(0)?, row.int(1)?)))?;
+            order.sort_unstable();
+            for (_, place) in order {
+                for raw in transaction.records_where("place = ?1", &[place.into()], true)? {
+                    visit(raw.parse()?)?;
+                }
             }
             Ok(())
         })
     }
 }
 
-/// Drops sessions that have ended and contents whose retention is over. Returns whether nothing is left to do.
+/// Drops sessions that have ended, and documents and contents whose time is over. Returns whether that was all.
 pub(crate) fn sweep(transaction: &mut Transaction<'_>) -> Result<bool, Error> {
-    let now = Timestamp::now().as_second();
-    let mut select = transaction.sql.prepare_cached("SELECT id FROM sessions WHERE last_seen < ? LIMIT ?")?;
-    let ended = select.query_map((now - SESSION_IDLE_LIMIT.as_secs(), SWEPT_SESSIONS), |row| row.get(0))?;
-    let ended: Vec<Vec<u8>> = ended.collect::<Result<_, _>>()?;
-    ended.iter().try_for_each(|session| transaction.end_session(session))?;
+    let (sql, now) = (transaction.sql, Timestamp::now().as_second());
+    sql.lock(&[Lock::SWEEP])?;
+    let ended = "SELECT id FROM sessions WHERE ends_by < ?1 LIMIT ?2";
+    let ended = sql.rows(ended, &[now.into(), SWEPT_SESSIONS.into()], |row| row.array(0))?;
+    transaction.drop_sessions_if_ended(&ended, now)?;
 
-    let mut select =
-        transaction.sql.prepare_cached("SELECT seq FROM payloads WHERE keep_until < ? LIMIT ?")?;
-    let expired = select.query_map((now, SWEPT_RECORDS), |row| Ok((row.get(0)?, true)))?;
-    let found = Found { records: expired.collect::<Result<_, _>>()?, ..Found::default() };
+    let share = [now.into(), SWEPT_RECORDS.into()];
+    let lapsed = sql
+        .rows("SELECT id FROM documents WHERE expires_at < ?1 LIMIT ?2", &share, |row| row.array::<24>(0))?;
+    for id in &lapsed {
+        sql.execute("DELETE FROM documents WHERE id = ?1 AND expires_at < ?2", &[id.into(), now.into()])?;
+    }
+
+    let expired = "SELECT place FROM records WHERE keep_until < ?1 ORDER BY keep_until LIMIT ?2";
+    let records = sql.rows(expired, &share, |row| Ok((row.int(0)?, true)))?.into_iter().collect();
+    let found = Found { records, ..Found::default() };
     erase(transaction, &found, None)?;
-    Ok(ended.len() < SWEPT_SESSIONS && found.records.len() < SWEPT_RECORDS)
+    Ok(ended.len() < SWEPT_SESSIONS && lapsed.len().max(found.records.len()) < SWEPT_RECORDS)
 }
 
 fn erase(transaction: &mut Transaction<'_>, found: &Found, person: Option<&str>) -> Result<(), Error> {
     if found.records.is_empty() {
         return Ok(());
     }
-    let sql = transaction.sql;
-    for (&seq, &principal_too) in &found.records {
-        let change = if principal_too {
-            "DELETE FROM payloads WHERE seq = ?"
-        } else {
-            "UPDATE payloads SET detail = NULL WHERE seq = ?"
-        };
-        sql.prepare_cached(change)?.execute([seq])?;
-        for mut ticket in transaction.tickets_where("record = (SELECT id FROM records WHERE seq = ?)", seq)? {
+    for principal_too in [false, true] {
+        let places: Vec<u64> =
+            found.records.iter().filter(|(_, too)| **too == principal_too).map(|(place, _)| *place).collect();
+        for mut ticket in transaction.tickets_of_records(&places)? {
             ticket.erase(principal_too);
-            transaction.save_ticket(&ticket)?;
+            transaction.save_ticket(&ticket, false)?;
         }
+        transaction.erase_records(&places, principal_too)?;
     }
-    let live = sql
-        .prepare("SELECT id, first_seq FROM sessions")?
-        .query_map([], |row| row.try_into())?
-        .collect::<Result<Vec<([u8; 16], u64)>, _>>();
-    for (session, first_seq) in live?.into_iter().filter(|(_, first_seq)| found.sessions.contains(first_seq))
-    {
-        let owner = sessions::read::<Owner>(transaction, &session, &Owner::row())?;
-        sql.execute("UPDATE state SET value = NULL WHERE session = ? AND is_personal", [session])?;
-        if let Some(owner) = owner.filter(|_| found.records.get(&first_seq) != Some(&true)) {
-            transaction.write_rows(&session, &[(Owner::row(), Some(serde_json::to_vec(&owner)?))])?;
+    if !found.sessions.is_empty() {
+        let live = "SELECT id, first_place FROM sessions WHERE first_place IS NOT NULL";
+        for (session, first) in transaction.sql.rows(live, &[], |row| Ok((row.array(0)?, row.int(1)?)))? {
+            if found.sessions.contains(&first) {
+                transaction.erase_session(session, found.records.get(&first) == Some(&true))?;
+            }
         }
     }
     let mut draft = Draft::new(Kind::Erasure, person);
     draft.header.erased = runs(found.records.keys().copied());
     draft.header.erased_who =
-        runs(found.records.iter().filter(|(_, principal_too)| **principal_too).map(|(seq, _)| *seq));
+        runs(found.records.iter().filter(|(_, principal_too)| **principal_too).map(|(place, _)| *place));
     transaction.append(draft)
 }
 
-fn older_than(transaction: &Transaction<'_>, time: Timestamp) -> Result<Found, Error> {
-    let mut found = Found::default();
-    transaction.each_record("? AND who IS NOT NULL ORDER BY seq", true, false, |raw| {
-        let header = raw.parse()?.header;
-        if header.time < time && header.kind != Kind::Erasure {
-            found.records.insert(raw.seq, true);
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(found)
+/// The next few old records after a place, and the place to go on from.
+fn older_than(
+    transaction: &Transaction<'_>,
+    time: Timestamp,
+    after: u64,
+) -> Result<(Found, Option<u64>), Error> {
+    let old = "SELECT place, header FROM records WHERE place > ?1 AND time <= ?2 AND who IS NOT NULL ORDER BY place LIMIT ?3";
+    let values = [after.into(), time.as_microsecond().into(), SWEPT_RECORDS.into()];
+    let old = transaction
+        .sql
+        .rows(old, &values, |row| Ok((row.int(0)?, serde_json::from_str::<Header>(row.text(1)?)?)))?;
+    let erasable = old.iter().filter(|(_, header)| header.time < time && header.kind != Kind::Erasure);
+    let found = Found { records: erasable.map(|(place, _)| (*place, true)).collect(), ..Found::default() };
+    Ok((found, old.last().map(|(place, _)| *place)))
 }
 
 /// A record touches a person if it is tagged with them, is theirs, or names them. In a session that did, so
@@ -155,11 +182,11 @@ fn of_subject(transaction: &Transaction<'_>, subject: &str) -> Result<Found, Err
     if subject.trim().is_empty() {
         return Err(Error::BadRequest("the subject is empty".into()));
     }
-    let tag = toolbooth_engine::subject_tag(subject, |text| transaction.pseudonym(text));
+    let tag = toolbooth_engine::subject_tag(subject, |text| transaction.secrets.pseudonym(text));
     let named = Mentions::of_identifier(subject);
     let is_subject = |name: &String| name.trim().to_lowercase() == subject.trim().to_lowercase();
     let (mut found, mut values, mut calls) = (Found::default(), Mentions::default(), HashSet::new());
-    transaction.each_record("? AND who IS NOT NULL ORDER BY seq", true, true, |raw| {
+    transaction.each_record(0..=u64::MAX, |raw| {
         let record = raw.parse()?;
         let names = record.who.iter().flat_map(|who| {
             who.principal.iter().map(|actor| &actor.id).chain(&who.session).chain(&who.trace_id)
@@ -168,18 +195,15 @@ fn of_subject(transaction: &Transaction<'_>, subject: &str) -> Result<Found, Err
             || names.into_iter().any(|name| named.occur_in(&name.as_str().into()));
         let is_tagged = record.detail.as_ref().is_some_and(|detail| detail.subjects.contains(&tag));
         if is_own || is_tagged || said(&record).any(|part| named.occur_in(part)) {
-            found.records.insert(raw.seq, is_own);
+            found.records.insert(raw.place, is_own);
             found.sessions.extend(raw.session);
             calls.insert(raw.link.unwrap_or(raw.id));
             said(&record).filter(|_| is_tagged).for_each(|part| values.add_personal_data(part));
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(())
     })?;
-    transaction.each_record(
-        "? AND detail IS NOT NULL AND session IS NOT NULL",
-        !found.sessions.is_empty(),
-        true,
-        |raw| {
+    if !found.sessions.is_empty() {
+        transaction.each_record(0..=u64::MAX, |raw| {
             if raw.session.is_some_and(|session| found.sessions.contains(&session)) {
                 let record = raw.parse()?;
                 let is_text = matches!(record.header.event_type.as_deref(), Some("input" | "reply"));
@@ -188,13 +212,17 @@ fn of_subject(transaction: &Transaction<'_>, subject: &str) -> Result<Found, Err
                     calls.insert(raw.link.unwrap_or(raw.id));
                 }
             }
-            Ok(ControlFlow::Continue(()))
-        },
-    )?;
-    let mut select = transaction.sql.prepare("SELECT seq FROM records JOIN payloads USING (seq) WHERE (id = ?1 OR link = ?1) AND detail IS NOT NULL")?;
-    for call in calls {
-        for seq in select.query_map([call], |row| row.get(0))? {
-            found.records.entry(seq?).or_insert(false);
+            Ok(())
+        })?;
+    }
+    let mut next: Vec<String> = calls.iter().cloned().collect();
+    while let Some(call) = next.pop() {
+        let kin = "SELECT place, id FROM records WHERE (id = ?1 OR link = ?1) AND detail IS NOT NULL";
+        for (place, id) in
+            transaction.sql.rows(kin, &[(&call).into()], |row| Ok((row.int(0)?, row.text(1)?.to_owned())))?
+        {
+            found.records.entry(place).or_insert(false);
+            next.extend(calls.insert(id.clone()).then_some(id));
         }
     }
     Ok(found)
@@ -212,12 +240,15 @@ fn said(record: &Record) -> impl Iterator<Item = &Value> {
 }
 
 fn runs(rising: impl Iterator<Item = u64>) -> Vec<(u64, u64)> {
-    let mut runs: Vec<(u64, u64)> = Vec::new();
-    for seq in rising {
-        match runs.last_mut() {
-            Some((_, last)) if *last + 1 == seq => *last = seq,
-            _ => runs.push((seq, seq)),
-        }
-    }
+    let mut runs = Vec::new();
+    rising.for_each(|place| extend_runs(&mut runs, (place, place)));
     runs
+}
+
+/// Adds a run that starts no earlier than the last, joining them if they meet.
+pub(crate) fn extend_runs(runs: &mut Vec<(u64, u64)>, (first, last): (u64, u64)) {
+    match runs.last_mut() {
+        Some((start, end)) if (*start..=end.saturating_add(1)).contains(&first) => *end = last.max(*end),
+        _ => runs.push((first, last)),
+    }
 }

@@ -21,6 +21,9 @@ pub enum Error {
     File { path: PathBuf, cause: std::io::Error },
     #[error("SQLite: {0}")]
     Sqlite(#[from] rusqlite::Error),
+    /// Two writers waited for each other, and this one gave way. Nothing of it was written.
+    #[error("the transaction met another, and was undone; try again")]
+    Deadlock,
     #[error("{0}")]
     Io(#[from] std::io::Error),
     #[error("JSON: {0}")]
@@ -39,6 +42,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the request was at fault, so that the connection is still good.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::NotFound { .. } | Self::BadRequest(_) | Self::Refused(_))
+    }
+
     pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::File { path: path.to_owned(), cause }
     }

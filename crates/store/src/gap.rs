@@ -2,11 +2,12 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 
-use crate::sqlite::private_file;
+use crate::files::private_file;
+use crate::lock;
 
 /// Past this many, further denials of one outage go to standard error only.
 const MAX_REMEMBERED: usize = 100_000;
@@ -29,7 +30,7 @@ impl Gaps {
 
     /// Takes what has been noted. If that cannot be logged, it must be [`Gaps::put_back`].
     pub(crate) fn take(&self) -> Vec<String> {
-        let mut missed = std::mem::take(&mut *self.unwritten.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut missed = std::mem::take(&mut *lock(&self.unwritten));
         if let Some(path) = &self.file
             && let Ok(mut file) = std::fs::File::options().read(true).write(true).open(path)
             && file.metadata().is_ok_and(|about| about.len() > 0)
@@ -52,7 +53,7 @@ impl Gaps {
             file.lock().and_then(|()| writeln!(file, "{line}"))
         };
         if self.file.as_ref().is_none_or(|path| write(path).is_err()) {
-            let mut unwritten = self.unwritten.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut unwritten = lock(&self.unwritten);
             if unwritten.len() < MAX_REMEMBERED {
                 unwritten.push(line);
             }

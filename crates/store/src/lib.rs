@@ -1,99 +1,106 @@
-//! The audit log, the review queue, session state and counters.
+//! The audit log, the review queue, session state, counters and documents.
 //!
 //! A [`Store`] decides each event inside the transaction that records it, so limits and approvals are exact
-//! however many threads or processes share it. The same logic runs over SQLite and, for dry runs, over memory.
+//! however many threads, processes or machines share it. The same logic runs over SQLite, over PostgreSQL and,
+//! for dry runs, over memory.
+//!
+//! Methods block unless they say otherwise, so asynchronous code calls them from a thread that may.
 
 mod audit;
+mod backend;
 mod commit;
+mod db;
+mod documents;
 mod erase;
 mod error;
+mod files;
 mod gap;
+mod head;
 mod log;
 mod memory;
 mod queue;
+mod search;
 mod secrets;
 mod sessions;
 mod sqlite;
+mod statistics;
+mod watch;
+mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use toolbooth_engine::review::Ticket;
-use toolbooth_engine::state::{Row, Stored};
-use toolbooth_engine::{Effects, Policy};
-
-pub use audit::{Filter, Outcome};
+pub use audit::Health;
 pub use commit::{Committed, Entry, Progress, new_id};
+pub use documents::{Action, Edit, Keep};
 pub use erase::{Erasure, Selection};
 pub use error::Error;
 pub use log::checkpoint::PublicKey;
 pub use log::export::{Verified, verify_export};
 pub use log::record::{Actor, Detail, Header, Kind, Record, Who};
+pub use search::{Filter, Outcome, Page, Replayed};
 pub use sessions::SessionSummary;
+pub use statistics::{Period, ReviewTimes, RuleCount, Statistics};
+pub use toolbooth_engine::state::Owner;
+pub use watch::{Change, Watch};
 
-use log::record::Draft;
-use memory::Memory;
-use sqlite::{Database, Files};
+use toolbooth_engine::state::{Snapshot, Unavailable};
 
-/// Where verdicts are recorded and state is kept.
+use backend::Backend;
+use db::{Location, Source};
+use files::Files;
+
+/// Where verdicts are recorded and state is kept. Dropping it finishes the commits that wait.
 pub struct Store {
-    backend: Mutex<Backend>,
-    /// Work that whoever holds the backend next will commit, all together.
-    waiting: Mutex<Vec<commit::Job>>,
-    files: Option<Files>,
-    gaps: gap::Gaps,
-}
-
-enum Backend {
-    Memory(Box<Memory>),
-    /// Empty until it is first used, and again after a failure, so that an outage ends by itself.
-    Sqlite(Option<Box<Database>>),
-}
-
-/// What deciding and reviewing need of a backend, inside one transaction.
-trait Tables {
-    fn pseudonym(&self, text: &str) -> u128;
-    fn read(&self, session: &str, row: &Row) -> Result<Stored, Error>;
-    /// Writes a decision's rows, and returns the number under which the log knows the session.
-    fn write(
-        &mut self,
-        session: &str,
-        effects: &mut Effects,
-        now: jiff::Timestamp,
-    ) -> Result<Option<u64>, Error>;
-    fn ticket(&self, id: &str) -> Result<Option<Ticket>, Error>;
-    fn ticket_bound_to(&self, binding: &str) -> Result<Option<Ticket>, Error>;
-    fn tickets(&self, only_pending: bool) -> Result<Vec<Ticket>, Error>;
-    fn save_ticket(&mut self, ticket: &Ticket) -> Result<(), Error>;
-    fn keeps_log(&self) -> bool;
-    fn append(&mut self, draft: Draft<'_>) -> Result<(), Error>;
+    backend: Arc<Backend>,
+    writers: writer::Threads,
 }
 
 impl Store {
     /// The SQLite store at `path`, or in it if it is a folder. It is created when first written to. While it
     /// cannot be opened, every event is denied.
     pub fn at(path: impl AsRef<Path>) -> Self {
-        Self::over(Files::new(path.as_ref(), None))
+        Self::on_sqlite(path.as_ref(), None)
     }
 
     /// Like [`Store::at`], with the key and the signed head kept in a folder of their own.
     pub fn with_keys_in(path: impl AsRef<Path>, folder: impl AsRef<Path>) -> Self {
-        Self::over(Files::new(path.as_ref(), Some(folder.as_ref())))
+        Self::on_sqlite(path.as_ref(), Some(folder.as_ref()))
+    }
+
+    /// The store that a path or a URL names, or for `None` the one in the user's data folder, with its key and
+    /// signed head in the folder `keys`. Nothing is opened until it is used.
+    ///
+    /// # Errors
+    /// If the URL is not understood.
+    pub fn open<'a>(location: impl Into<Option<&'a str>>, keys: Option<&Path>) -> Result<Self, Error> {
+        let Some(location) = location.into() else {
+            return Ok(Self::on_sqlite(&files::data_folder()?.join("toolbooth.db"), keys));
+        };
+        match location.split_once("://") {
+            None => Ok(Self::on_sqlite(location.as_ref(), keys)),
+            Some(("sqlite", path)) => Ok(Self::on_sqlite(path.as_ref(), keys)),
+            Some((scheme, _)) => Err(Error::BadRequest(format!(
+                "a `{scheme}` store is not supported; give the path of a SQLite file, or a postgres:// URL"
+            ))),
+        }
     }
 
     /// A store for dry runs, which keeps state in memory, keeps no log, and honours an event's `time`.
     pub fn in_memory() -> Self {
-        Self {
-            backend: Mutex::new(Backend::Memory(Box::new(Memory::new()))),
-            waiting: Mutex::default(),
-            files: None,
-            gaps: gap::Gaps::new(None),
+        Self::over(None)
+    }
+
+    /// The database file of a SQLite store.
+    pub fn path(&self) -> Option<&PathBuf> {
+        match &self.backend.source().ok()?.location {
+            Location::Sqlite(path) => Some(path),
         }
     }
 
-    /// The database file, unless the store is in memory.
-    pub fn path(&self) -> Option<&PathBuf> {
-        self.files.as_ref().map(|files| &files.database)
+    /// Where it is, for messages: a path, or a URL without its password.
+    pub fn location(&self) -> String {
+        self.backend.source().map_or_else(|_| "memory".to_owned(), |source| source.location.to_string())
     }
 
     /// Opens the store now, creating it if need be, so that a fault shows before the first event.
@@ -101,55 +108,46 @@ impl Store {
     /// # Errors
     /// If it cannot be opened or written to.
     pub fn ensure(&self) -> Result<(), Error> {
-        self.transact(&mut self.backend(), true, |_| Ok(()))
+        self.backend.change(true, |tables| tables.hold(&[]))?;
+        self.backend.sweep()
     }
 
-    fn over(files: Files) -> Self {
-        let gaps = gap::Gaps::new(Some(files.gaps.clone()));
-        Self {
-            backend: Mutex::new(Backend::Sqlite(None)),
-            waiting: Mutex::default(),
-            files: Some(files),
-            gaps,
-        }
+    /// The function that gives this store's pseudonyms, from which its placeholders and subject tags come.
+    ///
+    /// # Errors
+    /// If the store cannot be opened.
+    pub fn pseudonyms(&self) -> Result<impl Fn(&str) -> u128 + Send + Sync + use<>, Error> {
+        let key = self.backend.look(|tables| Ok(tables.naming_key()))?;
+        Ok(move |text: &str| secrets::pseudonym(&key, text))
     }
 
-    /// A panic cannot leave a backend half changed: its transaction rolls back.
-    fn backend(&self) -> MutexGuard<'_, Backend> {
-        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn transact<T>(
+    /// Lets `read` see a session's state, and changes nothing. `session` is an [`Owner::key`].
+    ///
+    /// # Errors
+    /// If the store does not answer.
+    pub fn peek<T>(
         &self,
-        backend: &mut Backend,
-        may_create: bool,
-        work: impl FnOnce(&mut dyn Tables) -> Result<T, Error>,
+        session: &str,
+        read: impl FnOnce(&dyn Snapshot) -> Result<T, Unavailable>,
     ) -> Result<T, Error> {
-        let slot = match backend {
-            Backend::Memory(memory) => return work(&mut **memory),
-            Backend::Sqlite(slot) => slot,
-        };
-        let mut database = slot.take().map_or_else(|| self.open(may_create).map(Box::new), Ok)?;
-        let outcome = database.write(|transaction| work(transaction));
-        *slot = outcome.is_ok().then_some(database);
-        outcome
+        self.backend.look(|tables| {
+            commit::view(tables, session, read)?
+                .map_err(|Unavailable(cause)| std::io::Error::other(cause).into())
+        })
     }
 
-    /// Reads without taking the lock that writers need.
-    fn look<T>(&self, read: impl FnOnce(&dyn Tables) -> Result<T, Error>) -> Result<T, Error> {
-        match &mut *self.backend() {
-            Backend::Memory(memory) => read(&**memory),
-            Backend::Sqlite(Some(database)) => database.read(|transaction| read(transaction)),
-            Backend::Sqlite(None) => self.open(false)?.read(|transaction| read(transaction)),
-        }
+    fn on_sqlite(path: &Path, keys: Option<&Path>) -> Self {
+        let database = if path.is_dir() { path.join("toolbooth.db") } else { path.to_owned() };
+        let files = Files::beside(&database, keys);
+        Self::over(Some(Source { location: Location::Sqlite(database), files }))
     }
 
-    /// A connection of its own, so that a long read holds up no decision.
-    fn open(&self, may_create: bool) -> Result<Database, Error> {
-        Database::open(self.files.as_ref().ok_or(Error::NoLog)?, may_create)
+    fn over(source: Option<Source>) -> Self {
+        Self { backend: Arc::new(Backend::new(source)), writers: writer::Threads::default() }
     }
 }
 
-fn keep_until(policy: &Policy, now: jiff::Timestamp) -> Option<jiff::Timestamp> {
-    policy.retention().and_then(|retention| now.checked_add(retention).ok())
+/// No state behind these locks is left half changed by a panic: transactions roll back.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

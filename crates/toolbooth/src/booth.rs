@@ -27,6 +27,24 @@ pub struct Booth {
     judge: Option<Arc<Harness>>,
 }
 
+/// An event as a front received it.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are events, and each is moved once")]
+pub enum Submitted {
+    /// One that the front has read.
+    Event(Event),
+    /// JSON text.
+    Json(Vec<u8>),
+    /// Something that the front could not make an event of: why not, and what was sent.
+    Invalid(InvalidEvent, Vec<u8>),
+}
+
+impl From<Event> for Submitted {
+    fn from(event: Event) -> Self {
+        Self::Event(event)
+    }
+}
+
 impl Booth {
     /// A booth over a loaded policy.
     pub fn new(policy: Policy, store: Store) -> Self {
@@ -89,6 +107,26 @@ impl Booth {
         self.commit(entries).into_iter().map(|committed| committed.verdict).collect()
     }
 
+    /// Judges events in order, without waiting for the disk or the judge. The detectors run on this thread.
+    ///
+    /// `done` gets a verdict for each, once they are on disk. It runs on the thread that writes, so it should
+    /// only pass them on.
+    pub fn check_later(&self, events: Vec<Submitted>, done: impl FnOnce(Vec<Verdict>) + Send + 'static) {
+        let prepare = |submitted| match submitted {
+            Submitted::Event(event) => self.prepare(Ok(event), b""),
+            Submitted::Json(text) => self.prepare(Event::parse(&text), &text),
+            Submitted::Invalid(cause, sent) => self.prepare(Err(cause), &sent),
+        };
+        let done = |committed: Vec<Committed>| done(committed.into_iter().map(|each| each.verdict).collect());
+        let with_judge = self.judge.is_some().then(|| self.clone());
+        self.store.commit_later(events.into_iter().map(prepare).collect(), move |progress| match with_judge
+            .filter(|_| !progress.rest.is_empty())
+        {
+            Some(booth) => on_a_thread(move || done(booth.finish(progress))),
+            None => done(report_unrecorded(progress.committed)),
+        });
+    }
+
     /// Denies, on the record, something that a front could not make an event of.
     pub fn refuse(&self, cause: InvalidEvent, sent: &[u8]) -> Verdict {
         self.commit_one(self.prepare(Err(cause), sent)).verdict
@@ -147,9 +185,12 @@ impl Booth {
         })
     }
 
-    /// The judge is asked between transactions. Each round answers a duty for good, so the rounds end.
     fn commit(&self, entries: Vec<Entry>) -> Vec<Committed> {
-        let Progress { mut committed, mut questions, mut rest } = self.store.commit(entries);
+        self.finish(self.store.commit(entries))
+    }
+
+    /// The judge is asked between transactions. Each round answers a duty for good, so the rounds end.
+    fn finish(&self, Progress { mut committed, mut questions, mut rest }: Progress) -> Vec<Committed> {
         while let Some(judge) = self.judge.as_ref().filter(|_| !rest.is_empty()) {
             let opinions = rest.iter_mut().filter_map(|entry| {
                 if let Entry::Prepared(_, opinion) = entry { Some(opinion) } else { None }
@@ -159,16 +200,29 @@ impl Booth {
             committed.append(&mut next.committed);
             (questions, rest) = (next.questions, next.rest);
         }
-        for Committed { verdict, .. } in committed.iter().filter(|each| !each.is_recorded) {
-            // The reason for an invalid event can quote it, and this line is not encrypted.
-            let reason =
-                Some(&verdict.reason).filter(|_| verdict.reason_code == ReasonCode::GuardUnavailable);
-            let line = serde_json::json!({
-                "unrecorded": true, "id": verdict.id, "decision": verdict.decision, "reason_code": verdict.reason_code, "reason": reason,
-            });
-            // There is nowhere left to report to if this fails too.
-            let _ = writeln!(std::io::stderr(), "{line}");
-        }
-        committed
+        report_unrecorded(committed)
+    }
+}
+
+fn report_unrecorded(committed: Vec<Committed>) -> Vec<Committed> {
+    for Committed { verdict, .. } in committed.iter().filter(|each| !each.is_recorded) {
+        // The reason for an invalid event can quote it, and this line is not encrypted.
+        let reason = Some(&verdict.reason).filter(|_| verdict.reason_code == ReasonCode::GuardUnavailable);
+        let line = serde_json::json!({
+            "unrecorded": true, "id": verdict.id, "decision": verdict.decision, "reason_code": verdict.reason_code, "reason": reason,
+        });
+        // There is nowhere left to report to if this fails too.
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
+    committed
+}
+
+/// Runs `work` on a new thread, or on this one if there can be no more.
+fn on_a_thread(work: impl FnOnce() + Send + 'static) {
+    let (hand_over, handed) = std::sync::mpsc::channel::<Box<dyn FnOnce() + Send>>();
+    // A thread that does not start drops its end, and the work comes back.
+    drop(std::thread::Builder::new().spawn(move || handed.recv().map(|work| work()).is_ok()));
+    if let Err(std::sync::mpsc::SendError(work)) = hand_over.send(Box::new(work)) {
+        work();
     }
 }

@@ -39,7 +39,7 @@ mod judge;
 mod permit;
 mod session;
 
-pub use booth::Booth;
+pub use booth::{Booth, Submitted};
 pub use files::{LoadError, load_policy, load_policy_text, text_reader};
 pub use permit::{Passed, Permit, Ruling, Running};
 pub use session::Session;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use sha2::{Digest, Sha256};
 
 use super::tree::{Hash, Tree};
@@ -14,12 +14,23 @@ use crate::Error;
 /// The signed-note identifier of Ed25519.
 const ALGORITHM: u8 = 1;
 
-/// What a checkpoint says.
-#[derive(Clone, Debug, PartialEq)]
+/// What a checkpoint says. The last three members are its extension lines.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Checkpoint {
+    pub(crate) chain: u64,
     pub(crate) size: u64,
     pub(crate) root: Hash,
-    pub(crate) extension: Option<String>,
+    /// If there are several chains, the size of each as the signer saw it. This binds them together.
+    pub(crate) sizes: Vec<u64>,
+    /// When a restored backup was last accepted, in milliseconds. Heads from before then are void.
+    pub(crate) recovered: u64,
+    /// The digest of the export that it ends.
+    pub(crate) export: Option<String>,
+}
+
+pub(crate) struct Signer {
+    key: SigningKey,
+    pub(crate) public: PublicKey,
 }
 
 /// The key that verifies a log, written as a C2SP verifier key: `name+id+key`.
@@ -30,16 +41,54 @@ pub struct PublicKey {
 }
 
 impl Checkpoint {
-    pub(crate) fn of(tree: &Tree) -> Self {
-        Self { size: tree.size(), root: tree.root(), extension: None }
+    pub(crate) fn of(chain: u64, tree: &Tree) -> Self {
+        Self { chain, size: tree.size(), root: tree.root(), ..Self::default() }
     }
 
-    pub(crate) fn sign(&self, key: &SigningKey) -> String {
-        let public = PublicKey::of(key);
-        let extension = self.extension.as_ref().map(|line| format!("{line}\n")).unwrap_or_default();
-        let text = format!("{}\n{}\n{}\n{extension}", public.name, self.size, BASE64.encode(self.root));
+    /// Each chain that it knows of, and how many records that has at least.
+    pub(crate) fn known_sizes(&self) -> impl Iterator<Item = (u64, u64)> {
+        (0..).zip(self.sizes.iter().copied()).chain([(self.chain, self.size)])
+    }
+
+    /// Rises from each checkpoint to the next.
+    pub(crate) fn age(&self) -> (u64, u64) {
+        (self.recovered, self.sizes.iter().fold(0, |sum, size| size.saturating_add(sum)).max(self.size))
+    }
+
+    pub(crate) fn sign(&self, Signer { key, public }: &Signer) -> String {
+        let chain = if self.chain == 0 { String::new() } else { format!("/{}", self.chain) };
+        let mut text = format!("{}{chain}\n{}\n{}\n", public.name, self.size, BASE64.encode(self.root));
+        if !self.sizes.is_empty() {
+            text +=
+                &format!("chains{}\n", self.sizes.iter().map(|size| format!(" {size}")).collect::<String>());
+        }
+        text.extend((self.recovered > 0).then(|| format!("recovered {}\n", self.recovered)));
+        text.extend(self.export.as_ref().map(|digest| format!("export {digest}\n")));
         let signature = [&public.id()[..], &key.sign(text.as_bytes()).to_bytes()].concat();
         format!("{text}\n\u{2014} {} {}\n", public.name, BASE64.encode(signature))
+    }
+
+    /// What a note says, whoever signed it.
+    pub(crate) fn read(note: &str) -> Option<Self> {
+        let mut lines = note.lines().take_while(|line| !line.is_empty());
+        let mut checkpoint = Self {
+            chain: lines.next()?.split('/').nth(2).map_or(Ok(0), str::parse).ok()?,
+            size: lines.next()?.parse().ok()?,
+            root: BASE64.decode(lines.next()?).ok()?.try_into().ok()?,
+            ..Self::default()
+        };
+        for line in lines {
+            match line.split_once(' ')? {
+                ("chains", sizes) => {
+                    checkpoint.sizes =
+                        sizes.split(' ').map(|size| size.parse().ok()).collect::<Option<_>>()?;
+                }
+                ("recovered", time) => checkpoint.recovered = time.parse().ok()?,
+                ("export", digest) => checkpoint.export = Some(digest.to_owned()),
+                _ => {}
+            }
+        }
+        Some(checkpoint)
     }
 
     /// Reads a note that `key` signed. Other signatures, such as a witness's, are ignored.
@@ -54,21 +103,23 @@ impl Checkpoint {
             key.key.verify_strict(text.as_bytes(), &signature).ok()
         };
         signatures.lines().find_map(verifies)?;
-        let mut lines = text.lines();
-        lines.next().filter(|origin| *origin == key.name)?;
-        let size = lines.next()?.parse().ok()?;
-        let root = BASE64.decode(lines.next()?).ok()?.try_into().ok()?;
-        Some(Self { size, root, extension: lines.next().map(str::to_owned) })
+        Self::read(text).filter(|_| key.is_named_in(text))
+    }
+}
+
+impl Signer {
+    pub(crate) fn new(key: SigningKey) -> Self {
+        let public = key.verifying_key();
+        let name =
+            format!("toolbooth/{}", hex::encode(public.as_bytes().first_chunk::<8>().unwrap_or(&[0; 8])));
+        Self { key, public: PublicKey { name, key: public } }
     }
 }
 
 impl PublicKey {
-    pub(crate) fn of(key: &SigningKey) -> Self {
-        let key = key.verifying_key();
-        Self {
-            name: format!("toolbooth/{}", hex::encode(key.as_bytes().first_chunk::<8>().unwrap_or(&[0; 8]))),
-            key,
-        }
+    /// Whether `note` claims to be of this key's log.
+    pub(crate) fn is_named_in(&self, note: &str) -> bool {
+        note.strip_prefix(&self.name).is_some_and(|rest| rest.starts_with(['\n', '/']))
     }
 
     fn id(&self) -> [u8; 4] {

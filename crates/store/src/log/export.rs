@@ -1,14 +1,13 @@
-//! Exports: a line for each record, and last a checkpoint, which also signs the export itself.
+//! Exports: a line for each record, and a checkpoint after each chain. The last also signs the export itself.
 
 use std::io::{BufRead, Write};
 
-use ed25519_dalek::SigningKey;
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use toolbooth_engine::json::Object;
 
-use super::checkpoint::{Checkpoint, PublicKey};
+use super::checkpoint::{Checkpoint, PublicKey, Signer};
 use super::record::{self, DETAIL_KEYS, Header, Kind, WHO_KEYS};
 use super::tree::Tree;
 use crate::Error;
@@ -24,7 +23,9 @@ pub struct Verified {
     pub missed_verdicts: u64,
     /// How many times an older copy of the store was accepted.
     pub recoveries: u64,
-    /// The checkpoint that covers them.
+    /// How many chains hold them.
+    pub chains: u64,
+    /// The checkpoint that covers them, or the last chain of them.
     pub checkpoint: String,
     /// The key that signed it.
     pub public_key: String,
@@ -35,26 +36,31 @@ pub struct Verified {
 /// # Errors
 /// [`Error::Tampered`], on any edit, gap, reordering or cut end.
 pub fn verify_export(export: impl BufRead, key: &PublicKey) -> Result<Verified, Error> {
-    let mut chain = Chain::default();
+    let mut log = Checker::default();
     let mut lines_digest = Sha256::new();
-    let mut note = None;
+    let mut has_ended = false;
     for (line, number) in export.split(b'\n').zip(1..) {
         let line = line?;
         let broken = |problem: &str| Error::Tampered(format!("line {number} {problem}"));
         let line = line.trim_ascii();
         if line.is_empty() {
             continue;
-        } else if note.is_some() {
+        } else if has_ended {
             return Err(broken("follows the checkpoint"));
         }
         let mut members: Object = serde_json::from_slice(line).map_err(|_| broken("is not a JSON object"))?;
         if members.get("kind").is_some_and(|kind| kind == "checkpoint") {
             let text = members.get("checkpoint").and_then(Value::as_str).unwrap_or_default();
-            note = Some(
-                Some(text.to_owned())
-                    .filter(|text| last_line(text).as_bytes() == line)
-                    .ok_or_else(|| broken("was edited"))?,
-            );
+            if checkpoint_line(text).as_bytes() != line {
+                return Err(broken("was edited"));
+            }
+            if let Some(digest) = log.end_chain(text, key)?.export {
+                if digest != hex::encode(lines_digest.clone().finalize()) {
+                    return Err(Error::Tampered("the export was edited after it was signed".into()));
+                }
+                has_ended = true;
+            }
+            lines_digest.update(line);
             continue;
         }
         lines_digest.update(line);
@@ -62,27 +68,25 @@ pub fn verify_export(export: impl BufRead, key: &PublicKey) -> Result<Verified, 
             let part: Object = keys.iter().filter_map(|&key| members.shift_remove_entry(key)).collect();
             (!part.is_empty()).then(|| Value::Object(part).to_string())
         });
-        chain.push(
+        log.push(
             &Value::Object(members).to_string(),
             who.as_ref().map(String::as_bytes),
             detail.as_ref().map(String::as_bytes),
         )?;
     }
-    let note = note.ok_or_else(|| Error::Tampered("the export's end is cut: it has no checkpoint".into()))?;
-    if chain.check(&note, key)?.extension != Some(extension(lines_digest)) {
-        return Err(Error::Tampered("the export was edited after it was signed".into()));
-    }
-    Ok(chain.verified)
+    has_ended
+        .then_some(log.verified)
+        .ok_or_else(|| Error::Tampered("the export's end is cut: it has no checkpoint".into()))
 }
 
-/// Records, checked one by one and hashed into a tree.
+/// Records, checked one by one and hashed into the tree of their chain.
 #[derive(Default)]
-pub(crate) struct Chain {
+pub(crate) struct Checker {
     pub(crate) tree: Tree,
     pub(crate) verified: Verified,
 }
 
-impl Chain {
+impl Checker {
     pub(crate) fn push(
         &mut self,
         leaf: &str,
@@ -90,25 +94,25 @@ impl Chain {
         detail: Option<&[u8]>,
     ) -> Result<Header, Error> {
         let seq = self.tree.size() + 1;
-        let edited = || Error::Tampered(format!("record {seq} was edited"));
-        let header: Header = serde_json::from_str(leaf).map_err(|_| edited())?;
+        let header: Header = serde_json::from_str(leaf).map_err(|_| record::edited(seq))?;
         if header.seq != seq {
-            return Err(Error::Tampered(format!("record {} stands where record {seq} should", header.seq)));
+            let found = record::describe(header.place());
+            return Err(Error::Tampered(format!("{found} stands where record {seq} should")));
         }
         let parts = [(who, &header.who_digest), (detail, &header.detail_digest)];
         if parts.into_iter().any(|(part, digest)| part.is_some_and(|part| record::digest(part) != *digest)) {
-            return Err(edited());
+            return Err(record::edited(header.place()));
         }
         self.tree.push(leaf.as_bytes());
-        self.verified.records = seq;
+        self.verified.records += 1;
         self.verified.erasures += u64::from(header.kind == Kind::Erasure);
         self.verified.recoveries += u64::from(header.kind == Kind::Recovery);
         self.verified.missed_verdicts += header.missed.len() as u64;
         Ok(header)
     }
 
-    /// Checks that `note` covers exactly these records.
-    pub(crate) fn check(&mut self, note: &str, key: &PublicKey) -> Result<Checkpoint, Error> {
+    /// Checks that `note` covers exactly the records since the last one, and starts the next chain.
+    pub(crate) fn end_chain(&mut self, note: &str, key: &PublicKey) -> Result<Checkpoint, Error> {
         let checkpoint = Checkpoint::verify(note, key)
             .ok_or_else(|| Error::Tampered(format!("the checkpoint is not signed by {key}")))?;
         let (signed, found) = (checkpoint.size, self.tree.size());
@@ -122,6 +126,8 @@ impl Chain {
             ));
         }
         (self.verified.checkpoint, self.verified.public_key) = (note.to_owned(), key.to_string());
+        self.verified.chains += 1;
+        self.tree = Tree::default();
         Ok(checkpoint)
     }
 }
@@ -139,24 +145,27 @@ impl<W: Write> Exporter<W> {
     /// Joins the parts, each a JSON object, without touching their bytes.
     pub(crate) fn record<'a>(&mut self, parts: impl Iterator<Item = &'a [u8]>) -> Result<(), Error> {
         let insides: Vec<&[u8]> = parts.filter_map(|part| part.get(1..part.len().checked_sub(1)?)).collect();
-        let line = [&b"{"[..], &insides.join(&b','), b"}"].concat();
-        self.lines_digest.update(&line);
-        self.out.write_all(&line)?;
-        Ok(self.out.write_all(b"\n")?)
+        self.line(&[&b"{"[..], &insides.join(&b','), b"}"].concat())
     }
 
-    pub(crate) fn finish(mut self, tree: &Tree, key: &SigningKey) -> Result<(), Error> {
-        let note =
-            Checkpoint { extension: Some(extension(self.lines_digest)), ..Checkpoint::of(tree) }.sign(key);
-        writeln!(self.out, "{}", last_line(&note))?;
+    pub(crate) fn end_chain(&mut self, note: &str) -> Result<(), Error> {
+        self.line(checkpoint_line(note).as_bytes())
+    }
+
+    /// Ends the last chain, and the export.
+    pub(crate) fn finish(mut self, last: Checkpoint, signer: &Signer) -> Result<(), Error> {
+        let export = Some(hex::encode(self.lines_digest.clone().finalize()));
+        self.end_chain(&Checkpoint { export, ..last }.sign(signer))?;
         Ok(self.out.flush()?)
     }
+
+    fn line(&mut self, line: &[u8]) -> Result<(), Error> {
+        self.lines_digest.update(line);
+        self.out.write_all(line)?;
+        Ok(self.out.write_all(b"\n")?)
+    }
 }
 
-fn last_line(note: &str) -> String {
+fn checkpoint_line(note: &str) -> String {
     serde_json::json!({ "kind": "checkpoint", "checkpoint": note }).to_string()
-}
-
-fn extension(lines_digest: Sha256) -> String {
-    format!("export {}", hex::encode(lines_digest.finalize()))
 }

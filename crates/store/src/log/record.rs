@@ -15,6 +15,8 @@ pub(crate) const WHO_KEYS: [&str; 7] =
     ["who_salt", "principal", "session", "trace_id", "tool", "purpose", "reviewer"];
 pub(crate) const DETAIL_KEYS: [&str; 5] = ["detail_salt", "event", "verdict", "subjects", "notes"];
 
+const SEQ_BITS: u32 = 40;
+
 /// What a record is of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +34,8 @@ pub enum Kind {
     Gap,
     /// The acceptance of a store that is older than its signed head.
     Recovery,
+    /// Something that an operator or a front did, which its `action` names.
+    Admin,
 }
 
 /// A record, with whichever parts have not been erased.
@@ -52,14 +56,20 @@ pub struct Record {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Header {
-    /// Its place in the log, from 1.
+    /// Its place in its chain, from 1.
     pub seq: u64,
+    /// Its chain. Only a log that several machines write has more than chain 0.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub chain: u64,
     /// For a decision, its verdict's id.
     pub id: String,
     /// When it was written.
     pub time: Timestamp,
     /// What it is of.
     pub kind: Kind,
+    /// For an administrative record: what was done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
     /// The event's type.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub event_type: Option<String>,
@@ -99,7 +109,7 @@ pub struct Header {
     /// For a review: how long the ticket had waited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub milliseconds_to_review: Option<u64>,
-    /// For an erasure: the first and last `seq` of each run of records whose detail went.
+    /// For an erasure: the first and last [`Header::place`] of each run of records whose detail went.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<(u64, u64)>,
     /// For an erasure: the runs whose principal went too.
@@ -182,9 +192,16 @@ pub(crate) struct Draft<'a> {
     pub(crate) verdict: Option<&'a toolbooth_engine::Verdict>,
     pub(crate) subjects: Vec<String>,
     pub(crate) notes: Object,
-    /// The `seq` of the first record of its session.
+    /// The place of the first record of its session.
     pub(crate) session: Option<u64>,
     pub(crate) keep_until: Option<Timestamp>,
+}
+
+impl Header {
+    /// A number that no other record has: its chain times 2^40, plus its `seq`.
+    pub fn place(&self) -> u64 {
+        place(self.chain, self.seq)
+    }
 }
 
 impl Draft<'_> {
@@ -196,5 +213,39 @@ impl Draft<'_> {
 }
 
 pub(crate) fn digest(part: &[u8]) -> String {
-    hex::encode(Sha256::digest(part))
+    to_hex(&Sha256::digest(part))
+}
+
+/// Several times as fast as `hex::encode`, which pushes one character at a time.
+pub(crate) fn to_hex(bytes: &[u8]) -> String {
+    let mut digits = vec![0; bytes.len() * 2];
+    hex::encode_to_slice(bytes, &mut digits)
+        .ok()
+        .and_then(|()| String::from_utf8(digits).ok())
+        .unwrap_or_default()
+}
+
+pub(crate) fn place(chain: u64, seq: u64) -> u64 {
+    chain << SEQ_BITS | seq
+}
+
+/// The chain and the `seq` of a place.
+pub(crate) fn chain_and_seq(place: u64) -> (u64, u64) {
+    (place >> SEQ_BITS, place & ((1 << SEQ_BITS) - 1))
+}
+
+/// A record's number, as messages give it.
+pub(crate) fn describe(place: u64) -> String {
+    match chain_and_seq(place) {
+        (0, seq) => format!("record {seq}"),
+        (chain, seq) => format!("record {seq} of chain {chain}"),
+    }
+}
+
+pub(crate) fn edited(place: u64) -> crate::Error {
+    crate::Error::Tampered(format!("{} was edited", describe(place)))
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }

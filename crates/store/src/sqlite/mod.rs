@@ -1,170 +1,150 @@
-//! The store on SQLite: its files, its format, and the transaction around every change.
+//! SQLite: one file, and one writer at a time.
 
-mod head;
-pub(crate) mod records;
-mod tables;
+mod format;
 
-use std::fs::{File, OpenOptions};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::cell::Cell;
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, Statement};
 
 use crate::Error;
-use crate::log::checkpoint::{Checkpoint, PublicKey};
-use crate::log::tree::Tree;
-use crate::secrets::{Randomness, Secrets};
-use head::Head;
-pub(crate) use head::rolled_back;
+use crate::db::PATIENCE;
+use crate::db::sql::{self, Access, Lock, Row, Sql, Table, Value, Visit};
+use crate::files::{self, Files};
+use crate::watch::{Change, Changes};
 
-const FORMAT: i32 = 1;
-const APPLICATION_ID: i32 = i32::from_be_bytes(*b"tlbo");
-/// How long a writer waits for another before its events are denied.
-const PATIENCE: Duration = Duration::from_secs(10);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// How often a process that waits for changes looks for those of others.
+const WATCH_INTERVAL: Duration = Duration::from_millis(25);
 
-#[derive(Clone)]
-pub(crate) struct Files {
-    pub(crate) database: PathBuf,
-    pub(crate) gaps: PathBuf,
-    key: PathBuf,
-    head: PathBuf,
-}
-
-pub(crate) struct Database {
+pub(crate) struct Sqlite {
     connection: Connection,
-    secrets: Secrets,
-    head: Head,
-    /// The last checkpoint that this connection signed or verified, which need not be verified again.
-    trusted: Option<(String, Tree)>,
-    last_sweep: Option<Instant>,
+    /// The write-ahead file. SQLite does not sync it at a commit: we do, once the write lock is free for the
+    /// next writer, and with `fdatasync`, which spares the file system's journal.
+    journal: Option<Arc<File>>,
+    /// The counts of changes to tickets and to documents, as last seen.
+    seen: Cell<Option<[u64; 2]>>,
 }
 
-/// One transaction.
-pub(crate) struct Transaction<'a> {
-    pub(crate) sql: &'a Connection,
-    pub(crate) secrets: &'a Secrets,
-    /// The log's tree. Only a writer has it.
-    tree: Tree,
-    randomness: Randomness,
-}
-
-impl Files {
-    pub(crate) fn new(path: &Path, key_folder: Option<&Path>) -> Self {
-        let database = if path.is_dir() { path.join("toolbooth.db") } else { path.to_owned() };
-        let secret = key_folder
-            .zip(database.file_name())
-            .map_or_else(|| database.clone(), |(folder, name)| folder.join(name));
-        Self {
-            gaps: database.with_added_extension("gaps"),
-            key: secret.with_added_extension("key"),
-            head: secret.with_added_extension("head"),
-            database,
+pub(crate) fn open(path: &Path, files: &Files, may_create: bool) -> Result<Sqlite, Error> {
+    // Closing any handle on the database drops this process's locks on it, so none may be held meanwhile.
+    static CREATION: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let creation = CREATION.lock();
+    if !path.exists() {
+        if !may_create {
+            return Err(Error::NoStore(path.to_owned()));
         }
+        files::create_private(path)?;
     }
+    drop(creation);
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_handler(Some(wait_for_writer))?;
+    connection.set_prepared_statement_cache_capacity(96);
+    let mut sqlite = Sqlite { connection, journal: None, seen: Cell::new(None) };
+    format::bring_up_to_date(&sqlite, path, files)?;
+    let connection = &sqlite.connection;
+    let is_ahead =
+        connection.query_row("PRAGMA journal_mode", [], |row| Ok(row.get_ref(0)? == "wal".into()))?;
+    let journal = connection.path().filter(|_| is_ahead).map(|path| format!("{path}-wal"));
+    sqlite.journal = journal.and_then(|path| File::options().write(true).open(path).ok()).map(Arc::new);
+    let syncs = if sqlite.journal.is_some() { "NORMAL" } else { "FULL" };
+    sqlite.connection.execute_batch(&format!(
+        "PRAGMA synchronous = {syncs}; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -4096"
+    ))?;
+    Ok(sqlite)
 }
 
-impl Database {
-    pub(crate) fn open(files: &Files, may_create: bool) -> Result<Self, Error> {
-        // Closing any handle on the database drops this process's locks on it, so none may be held meanwhile.
-        static CREATION: std::sync::Mutex<()> = std::sync::Mutex::new(());
-        let creation = CREATION.lock();
-        let path = &files.database;
-        if !path.exists() {
-            if !may_create {
-                return Err(Error::NoStore(path.clone()));
+impl Sql for Sqlite {
+    fn is_server(&self) -> bool {
+        false
+    }
+
+    fn begin(&self, access: Access) -> Result<(), Error> {
+        self.execute(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[])
+    }
+
+    fn commit(&self, changes: Changes) -> Result<Option<Arc<File>>, Error> {
+        for change in changes.each() {
+            let name = if change == Change::Tickets { "tickets" } else { "documents" };
+            self.execute("UPDATE meta SET value = value + 1 WHERE name = ?1", &[name.into()])?;
+        }
+        self.execute("COMMIT", &[])?;
+        Ok(self.journal.clone())
+    }
+
+    fn rollback(&self) -> Result<(), Error> {
+        if self.connection.is_autocommit() { Ok(()) } else { self.execute("ROLLBACK", &[]) }
+    }
+
+    fn lock(&self, _: &[Lock]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn claim_chain(&self) -> Result<u64, Error> {
+        Ok(0)
+    }
+
+    fn query(&self, statement: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<(), Error> {
+        run(&mut *self.connection.prepare_cached(dialect(statement))?, values, visit)
+    }
+
+    fn query_for(&self, statement: &str, any: &[Value<'_>], visit: Visit<'_>) -> Result<(), Error> {
+        if any.is_empty() {
+            return Ok(());
+        }
+        let mut statement = self.connection.prepare_cached(&dialect(statement).replace("{any}", "= ?1"))?;
+        any.chunks(1).try_for_each(|value| run(&mut statement, value, visit))
+    }
+
+    fn execute(&self, statement: &str, values: &[Value<'_>]) -> Result<(), Error> {
+        self.query(statement, values, &mut |_| Ok(()))
+    }
+
+    fn execute_for(&self, statement: &str, any: &[Value<'_>]) -> Result<(), Error> {
+        self.query_for(statement, any, &mut |_| Ok(()))
+    }
+
+    fn insert(
+        &self,
+        Table { name, columns }: &Table,
+        on_conflict: &str,
+        values: &[Value<'_>],
+    ) -> Result<(), Error> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let (marks, clause) =
+            (", ?".repeat(columns.len() - 1), if on_conflict.is_empty() { "" } else { "ON CONFLICT" });
+        // A failed statement ends the transaction, so SQLite need not keep a journal to undo it alone.
+        let insert = format!("INSERT OR FAIL INTO {name} VALUES (?{marks}) {clause} {on_conflict}");
+        let mut statement = self.connection.prepare_cached(&insert)?;
+        values.chunks(columns.len()).try_for_each(|row| run(&mut statement, row, &mut |_| Ok(())))
+    }
+
+    fn await_changes(&self, at_most: Duration) -> Result<Changes, Error> {
+        let started = Instant::now();
+        loop {
+            let select = "SELECT value FROM meta WHERE name IN ('tickets', 'documents') ORDER BY name DESC";
+            let counts = <dyn Sql>::rows(self, select, &[], |row| row.int(0))?;
+            let now @ [tickets, documents] = counts.try_into().map_err(|_| sql::wrong_type())?;
+            let changes =
+                self.seen.replace(Some(now)).map_or(Changes::ALL, |[old_tickets, old_documents]| Changes {
+                    tickets: tickets != old_tickets,
+                    documents: documents != old_documents,
+                });
+            if changes != Changes::default() || started.elapsed() >= at_most {
+                return Ok(changes);
             }
-            create_private(path)?;
+            std::thread::sleep(WATCH_INTERVAL);
         }
-        drop(creation);
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = Connection::open_with_flags(path, flags)?;
-        connection.busy_timeout(PATIENCE)?;
-        connection.set_prepared_statement_cache_capacity(64);
-        if !is_set_up(&connection, path)? {
-            set_up(&mut connection, files)?;
-        }
-        connection
-            .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")?;
-        let secrets = Secrets::new(&read_key(&files.key)?);
-        Ok(Self { connection, secrets, head: Head::new(files.head.clone()), trusted: None, last_sweep: None })
-    }
-
-    pub(crate) fn public_key(&self) -> PublicKey {
-        PublicKey::of(&self.secrets.signing)
-    }
-
-    /// The signed head as it stands outside the database.
-    pub(crate) fn head(&self) -> Result<Checkpoint, Error> {
-        let key = self.public_key();
-        self.head.read().and_then(|note| head::verify(&note, &key))
-    }
-
-    /// Runs `work` on one unchanging view.
-    pub(crate) fn read<T>(
-        &mut self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let sql = self.connection.transaction()?;
-        work(&Transaction {
-            sql: &sql,
-            secrets: &self.secrets,
-            tree: Tree::default(),
-            randomness: Randomness::new()?,
-        })
-    }
-
-    /// Runs `work` under the write lock, signs what it appended, and commits to disk.
-    pub(crate) fn write<T>(
-        &mut self,
-        work: impl FnOnce(&mut Transaction<'_>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.write_over_head(false, |transaction, _| work(transaction))
-    }
-
-    /// With `is_recovery`, a head that the database falls short of is replaced, and `work` is shown it.
-    pub(crate) fn write_over_head<T>(
-        &mut self,
-        is_recovery: bool,
-        work: impl FnOnce(&mut Transaction<'_>, Option<String>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let key = self.public_key();
-        let sql = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let (note, subtrees) = stored_tree(&sql)?;
-        let tree = match self.trusted.take() {
-            Some((trusted, tree)) if trusted == note => tree,
-            _ => verified_tree(&note, &subtrees, &key)?,
-        };
-        let abandoned = match self.head.check(&note, &tree, &key) {
-            Err(_) if is_recovery => Some(self.head.read().unwrap_or_default()),
-            outcome => outcome.map(|()| None)?,
-        };
-
-        let size_before = tree.size();
-        let mut transaction =
-            Transaction { sql: &sql, secrets: &self.secrets, tree, randomness: Randomness::new()? };
-        let value = work(&mut transaction, abandoned)?;
-        if self.last_sweep.is_none_or(|last| last.elapsed() >= SWEEP_INTERVAL) {
-            let is_done = crate::erase::sweep(&mut transaction)?;
-            self.last_sweep = is_done.then(Instant::now);
-        }
-        let tree = transaction.tree;
-        let has_grown = tree.size() > size_before;
-        let note = if has_grown { Checkpoint::of(&tree).sign(&self.secrets.signing) } else { note };
-        if has_grown {
-            sql.prepare_cached("UPDATE tree SET checkpoint = ?, subtrees = ?")?
-                .execute((&note, tree.as_bytes()))?;
-        }
-        sql.commit()?;
-        // The records are safe, so the verdicts stand. A head that lags is caught up by the next commit.
-        let advanced = self.head.advance(&note, tree.size(), is_recovery);
-        self.trusted = Some((note, tree));
-        if is_recovery { advanced.map(|()| value) } else { Ok(value) }
     }
 
     /// Empties the write-ahead file, which still holds the pages of what was erased.
-    pub(crate) fn scrub(&self) -> Result<(), Error> {
+    fn scrub(&self) -> Result<(), Error> {
         let is_busy: bool =
             self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
         if is_busy {
@@ -176,96 +156,45 @@ impl Database {
     }
 }
 
-/// Options that create a file which only its owner can read.
-pub(crate) fn private_file() -> OpenOptions {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).read(true).write(true);
-    options
-}
-
-pub(crate) fn stored_tree(sql: &Connection) -> Result<(String, Vec<u8>), Error> {
-    Ok(sql.prepare_cached("SELECT checkpoint, subtrees FROM tree")?.query_one([], |row| row.try_into())?)
-}
-
-fn verified_tree(note: &str, subtrees: &[u8], key: &PublicKey) -> Result<Tree, Error> {
-    let checkpoint = Checkpoint::verify(note, key);
-    let tree = checkpoint
-        .and_then(|signed| Tree::from_bytes(signed.size, subtrees).filter(|tree| tree.root() == signed.root));
-    tree.ok_or_else(|| {
-        Error::Tampered("the log's checkpoint was altered, or the key is another store's".into())
-    })
-}
-
-fn create_private(path: &Path) -> Result<File, Error> {
-    let mut folders = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    let mut create = || {
-        path.parent().into_iter().try_for_each(|folder| folders.recursive(true).create(folder))?;
-        private_file().open(path)
-    };
-    create().map_err(Error::at(path))
-}
-
-fn is_set_up(connection: &Connection, path: &Path) -> Result<bool, Error> {
-    let query =
-        "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
-    match connection.query_one(query, [], |row| <(i32, i32, u32)>::try_from(row)) {
-        Ok((APPLICATION_ID, FORMAT, _)) => Ok(true),
-        Ok((APPLICATION_ID, found, _)) if found > FORMAT => Err(Error::NewerFormat { found, known: FORMAT }),
-        Ok((0, 0, 0)) => Ok(false),
-        Err(error) if error.sqlite_error_code() != Some(rusqlite::ErrorCode::NotADatabase) => {
-            Err(error.into())
+impl Row for rusqlite::Row<'_> {
+    fn value(&self, column: usize) -> Result<Value<'_>, Error> {
+        match self.get_ref(column)? {
+            ValueRef::Null => Ok(Value::Null),
+            ValueRef::Integer(number) => Ok(Value::Int(number)),
+            ValueRef::Text(text) => str::from_utf8(text).map(Value::Text).map_err(|_| sql::wrong_type()),
+            ValueRef::Blob(bytes) => Ok(Value::Bytes(bytes)),
+            ValueRef::Real(_) => Err(sql::wrong_type()),
         }
-        _ => Err(Error::NotAStore(path.to_owned())),
     }
 }
 
-/// The key and the head are on disk before the database counts as set up, so a crash here loses nothing.
-fn set_up(connection: &mut Connection, files: &Files) -> Result<(), Error> {
-    let mut key_file = create_private(&files.key)?;
-    key_file.lock()?;
-    if is_set_up(connection, &files.database)? {
-        return Ok(());
-    }
-    if key_file.metadata()?.len() == 0 {
-        let key = hex::encode(Randomness::new()?.bytes::<32>()) + "\n";
-        key_file
-            .write_all(key.as_bytes())
-            .and_then(|()| key_file.sync_all())
-            .map_err(Error::at(&files.key))?;
-    }
-    let note = Checkpoint::of(&Tree::default()).sign(&Secrets::new(&read_key(&files.key)?).signing);
-    let mut head = create_private(&files.head)?;
-    if head.metadata()?.len() == 0 {
-        head.write_all(note.as_bytes()).and_then(|()| head.sync_all()).map_err(Error::at(&files.head))?;
-    }
-    #[cfg(unix)]
-    {
-        let folder = std::path::absolute(&files.key)?.parent().map(File::open).transpose()?;
-        folder.into_iter().try_for_each(|folder| folder.sync_all())?;
-        std::fs::set_permissions(&files.database, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-    }
-    // Changing the journal does not wait for other readers, such as a process that is starting too.
-    let started = Instant::now();
-    while let Err(busy) = connection.execute_batch("PRAGMA journal_mode = WAL") {
-        if busy.sqlite_error_code() != Some(rusqlite::ErrorCode::DatabaseBusy) || started.elapsed() > PATIENCE
-        {
-            return Err(busy.into());
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    let sql = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    sql.execute_batch(include_str!("schema.sql"))?;
-    sql.execute("INSERT INTO tree VALUES (?, x'')", [note])?;
-    sql.execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"))?;
-    Ok(sql.commit()?)
+fn dialect(statement: &str) -> &str {
+    statement.strip_suffix(" FOR UPDATE").unwrap_or(statement)
 }
 
-fn read_key(path: &Path) -> Result<[u8; 32], Error> {
-    let text = std::fs::read_to_string(path).map_err(Error::at(path))?;
-    hex::FromHex::from_hex(text.trim())
-        .map_err(|_| Error::Tampered(format!("{} is not a store's key", path.display())))
+fn run(statement: &mut Statement<'_>, values: &[Value<'_>], visit: Visit<'_>) -> Result<(), Error> {
+    for (number, value) in (1_usize..).zip(values) {
+        let value = match *value {
+            Value::Null => ValueRef::Null,
+            Value::Int(number) => ValueRef::Integer(number),
+            Value::Text(text) => ValueRef::Text(text.as_bytes()),
+            Value::Bytes(bytes) => ValueRef::Blob(bytes),
+        };
+        statement.raw_bind_parameter(number, value)?;
+    }
+    let mut rows = statement.raw_query();
+    while let Some(row) = rows.next()? {
+        visit(row)?;
+    }
+    Ok(())
+}
+
+/// SQLite's own handler soon sleeps for 100 ms at a time, and would seldom find a busy server's lock free.
+fn wait_for_writer(attempts: i32) -> bool {
+    thread_local!(static STARTED: Cell<Instant> = Cell::new(Instant::now()));
+    if attempts == 0 {
+        STARTED.set(Instant::now());
+    }
+    std::thread::sleep(Duration::from_micros(50 * (1 + u64::from(attempts.unsigned_abs()).min(40))));
+    STARTED.get().elapsed() < PATIENCE
 }

@@ -106,7 +106,9 @@ fn contents_go_when_their_retention_is_over() {
         assert_eq!(code(&booth, json!({ "tool": "note", "arguments": { "title": title } })), "not_covered");
     }
     let database = rusqlite::Connection::open(folder.path().join("toolbooth.db")).unwrap();
-    database.execute_batch("UPDATE payloads SET keep_until = keep_until - 31 * 86400 WHERE seq = 1").unwrap();
+    database
+        .execute_batch("UPDATE records SET keep_until = keep_until - 31 * 86400 WHERE place = 1")
+        .unwrap();
     let store = Store::at(folder.path());
     store.ensure().unwrap();
     let kept = everything(&store);

@@ -26,17 +26,21 @@ fn sql(folder: &Path, statements: &str) -> rusqlite::Result<()> {
 fn any_change_to_the_database_fails_verification() {
     assert!(sql(filled().path(), "DELETE FROM records").unwrap_err().to_string().contains("append-only"));
     for change in [
-        "UPDATE records SET header = replace(header, 'requires_confirmation', 'approved') WHERE seq = 5",
-        "UPDATE records SET id = 'other' WHERE seq = 2",
-        "DELETE FROM records WHERE seq = 3",
-        "DELETE FROM records WHERE seq = 6",
+        "UPDATE records SET header = replace(header, 'requires_confirmation', 'approved') WHERE place = 5",
+        "UPDATE records SET id = 'other' WHERE place = 2",
+        "UPDATE records SET terms = x'' WHERE place = 2",
+        "UPDATE records SET time = 0 WHERE place = 2",
+        "DELETE FROM records WHERE place = 3",
+        "DELETE FROM records WHERE place = 6",
         "DELETE FROM records",
-        "UPDATE records SET seq = -seq WHERE seq IN (2, 3); UPDATE records SET seq = 5 + seq WHERE seq < 0",
-        "INSERT INTO records SELECT 7, 'new', link, session, replace(header, '\"seq\":6', '\"seq\":7') FROM records WHERE seq = 6",
-        "UPDATE payloads SET detail = (SELECT detail FROM payloads WHERE seq = 1) WHERE seq = 2",
-        "UPDATE payloads SET detail = NULL WHERE seq = 2",
-        "DELETE FROM payloads WHERE seq = 4",
-        "UPDATE tree SET subtrees = zeroblob(length(subtrees))",
+        "UPDATE records SET place = -place WHERE place IN (2, 3); UPDATE records SET place = 5 + place WHERE place < 0",
+        "INSERT INTO records SELECT 7, 'new', link, session, time, NULL, terms, replace(header, '\"seq\":6', '\"seq\":7'), NULL, NULL FROM records WHERE place = 6",
+        "INSERT INTO records SELECT -7, 'new', link, session, time, NULL, terms, header, NULL, NULL FROM records WHERE place = 6",
+        "UPDATE records SET detail = (SELECT detail FROM records WHERE place = 1) WHERE place = 2",
+        "UPDATE records SET detail = NULL WHERE place = 2",
+        "UPDATE records SET who = NULL, detail = NULL WHERE place = 4",
+        "UPDATE chains SET subtrees = zeroblob(length(subtrees))",
+        "DELETE FROM chains",
     ] {
         let folder = filled();
         assert_eq!(Store::at(folder.path()).verify().unwrap().records, 6);
@@ -127,7 +131,7 @@ fn a_permit_without_an_outcome_is_listed_as_unknown() {
 #[test]
 fn a_store_of_a_newer_format_is_refused_untouched() {
     let folder = filled();
-    sql(folder.path(), "PRAGMA user_version = 2").unwrap();
+    sql(folder.path(), "PRAGMA user_version = 3").unwrap();
     let bytes = || std::fs::read(folder.path().join("toolbooth.db")).unwrap();
     let before = bytes();
     assert!(Store::at(folder.path()).ensure().unwrap_err().to_string().contains("upgrade toolbooth"));

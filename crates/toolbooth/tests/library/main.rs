@@ -15,6 +15,7 @@ mod model;
 mod outage;
 mod review;
 mod scripted;
+mod stores;
 
 use serde_json::Value;
 use toolbooth::{Booth, Store, Verdict};

@@ -1,4 +1,4 @@
-//! Failure never approves, and limits are exact under contention.
+//! Failure never approves.
 
 use serde_json::json;
 use toolbooth::{Booth, Store};
@@ -14,7 +14,7 @@ fn a_record_that_cannot_be_written_denies_spends_nothing_and_is_logged_as_a_gap(
     let database = rusqlite::Connection::open(folder.path().join("toolbooth.db")).unwrap();
     database
         .execute_batch(
-            "CREATE TRIGGER full BEFORE INSERT ON payloads BEGIN SELECT RAISE(ABORT, 'disk full'); END",
+            "CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'disk full'); END",
         )
         .unwrap();
     assert_eq!(code(&booth, json!({ "tool": "t", "call_id": "k" })), "guard_unavailable");
@@ -43,27 +43,14 @@ fn a_file_that_is_no_store_is_left_alone() {
 
 #[test]
 fn altered_state_denies() {
-    let (booth, folder) = durable(POLICY);
-    assert_eq!(code(&booth, json!({ "tool": "t" })), "permitted");
-    let database = rusqlite::Connection::open(folder.path().join("toolbooth.db")).unwrap();
-    database.execute_batch("UPDATE state SET value = randomblob(length(value))").unwrap();
-    assert_eq!(code(&booth, json!({ "tool": "t" })), "guard_unavailable");
-}
-
-#[test]
-fn threads_and_connections_that_start_together_never_overspend_a_limit() {
-    let folder = tempfile::tempdir().unwrap();
-    let booths = [(); 3].map(|()| Booth::new(POLICY.parse().unwrap(), Store::at(folder.path())));
-    let codes: Vec<&str> = std::thread::scope(|scope| {
-        let work = |(booth, id)| {
-            scope.spawn(move || {
-                [(); 8].map(|()| code(booth, json!({ "tool": "t", "principal": { "id": id } })))
-            })
-        };
-        let threads: Vec<_> = booths.iter().cycle().zip(0..9).map(work).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-    });
-    let count = |wanted| codes.iter().filter(|code| **code == wanted).count();
-    assert_eq!((count("permitted"), count("limit_exceeded")), (25, 47));
-    assert_eq!(booths[0].store().verify().unwrap().records, 72);
+    for change in
+        ["state SET value = randomblob(length(value))", "sessions SET recent = randomblob(length(recent))"]
+    {
+        let (booth, folder) = durable(POLICY);
+        assert_eq!(code(&booth, json!({ "tool": "t" })), "permitted");
+        let database = rusqlite::Connection::open(folder.path().join("toolbooth.db")).unwrap();
+        database.execute_batch(&format!("UPDATE {change}")).unwrap();
+        assert_eq!(code(&booth, json!({ "tool": "t" })), "guard_unavailable");
+        assert_eq!(booth.store().verify().unwrap().records, 2);
+    }
 }

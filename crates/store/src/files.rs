@@ -1,0 +1,85 @@
+//! The files that a store keeps outside its database.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::secrets::{Master, Randomness};
+
+#[derive(Clone)]
+pub(crate) struct Files {
+    /// A line for each secret that the store has had, oldest first.
+    pub(crate) key: PathBuf,
+    pub(crate) head: PathBuf,
+    pub(crate) gaps: PathBuf,
+}
+
+impl Files {
+    /// Files that are named after `database`, and lie beside it or in `key_folder`.
+    pub(crate) fn beside(database: &Path, key_folder: Option<&Path>) -> Self {
+        let secret = key_folder
+            .zip(database.file_name())
+            .map_or_else(|| database.to_owned(), |(folder, name)| folder.join(name));
+        Self {
+            gaps: database.with_added_extension("gaps"),
+            key: secret.with_added_extension("key"),
+            head: secret.with_added_extension("head"),
+        }
+    }
+
+    pub(crate) fn read_keys(&self) -> Result<Vec<Master>, Error> {
+        let text = std::fs::read_to_string(&self.key).map_err(Error::at(&self.key))?;
+        let lines = text.trim_start_matches('\u{feff}').split_whitespace();
+        let keys = lines.map(hex::FromHex::from_hex).collect::<Result<Vec<_>, _>>().ok();
+        keys.filter(|keys| !keys.is_empty())
+            .ok_or_else(|| Error::Tampered(format!("{} is not a store's key", self.key.display())))
+    }
+
+    /// The secrets in the key file, which is first made if there is none.
+    pub(crate) fn read_or_make_keys(&self) -> Result<Vec<Master>, Error> {
+        if !self.key.metadata().is_ok_and(|about| about.len() > 0) {
+            let file = create_private(&self.key)?;
+            if file.metadata()?.len() == 0 {
+                write_durably(file, &self.key, &(hex::encode(Randomness::new()?.bytes::<32>()) + "\n"))?;
+            }
+        }
+        self.read_keys()
+    }
+}
+
+/// Where a store or its keys lie if nobody says.
+pub(crate) fn data_folder() -> Result<PathBuf, Error> {
+    let folder = dirs::data_local_dir().map(|data| data.join("toolbooth"));
+    folder.ok_or_else(|| Error::BadRequest("there is no data folder; give --store and --keys".into()))
+}
+
+/// Options that create a file which only its owner can read.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).read(true).write(true);
+    options
+}
+
+/// Opens a private file, making it and its folders if need be.
+pub(crate) fn create_private(path: &Path) -> Result<File, Error> {
+    let mut folders = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    let mut create = || {
+        path.parent().into_iter().try_for_each(|folder| folders.recursive(true).create(folder))?;
+        private_file().open(path)
+    };
+    create().map_err(Error::at(path))
+}
+
+/// Writes `text` to the file at `path`, and syncs both it and its name.
+pub(crate) fn write_durably(mut file: File, path: &Path, text: &str) -> Result<(), Error> {
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).map_err(Error::at(path))?;
+    if let Some(folder) = std::path::absolute(path)?.parent().filter(|_| cfg!(unix)) {
+        File::open(folder).and_then(|folder| folder.sync_all()).map_err(Error::at(folder))?;
+    }
+    Ok(())
+}
