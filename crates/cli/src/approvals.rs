@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::Value;
 use toolbooth::Answer;
-use toolbooth::policy::Period;
 use toolbooth::review::{Reuse, Status, Ticket};
 
 use crate::options::Options;
@@ -30,7 +29,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "JSON", value_parser = |text: &str| toolbooth::json::parse(text.as_bytes()))]
         arguments: Option<Value>,
         /// Let identical calls pass too: until the session ends, or for a time such as 2h
-        #[arg(long = "for", value_name = "session|DURATION", value_parser = reuse)]
+        #[arg(long = "for", value_name = "session|DURATION")]
         reuse: Option<Reuse>,
     },
     /// Refuse a ticket, or take back an approval that has not been used
@@ -116,12 +115,4 @@ fn list(tickets: &[Ticket], options: &Options) -> anyhow::Result<Exit> {
 
 fn shown(ticket: &Ticket) -> Shown<'_> {
     Shown { approval_id: &ticket.id, ticket }
-}
-
-fn reuse(text: &str) -> Result<Reuse, String> {
-    if text.eq_ignore_ascii_case("session") {
-        Ok(Reuse::Session)
-    } else {
-        text.parse().map(|Period(length)| Reuse::For(length))
-    }
 }

@@ -5,12 +5,15 @@ mod audit;
 mod check;
 mod demo;
 mod hook;
+mod keys;
 mod lint;
+mod logs;
 mod mcp;
 mod options;
 mod output;
 mod prompt;
 mod scan;
+mod serve;
 mod sessions;
 
 use std::io::Write;
@@ -49,6 +52,11 @@ enum Command {
     /// Guard a coding agent: Claude Code, Codex, Cursor or Gemini CLI
     #[command(subcommand)]
     Hook(hook::Command),
+    /// Run the gate as a service that a team shares
+    Serve(Box<serve::Arguments>),
+    /// Keys for the service
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Find injections, personal data and data-subject requests in files or rows
     Scan(scan::Arguments),
     /// The review queue
@@ -81,6 +89,8 @@ fn main() -> ExitCode {
         Command::Lint(arguments) => lint::run(&arguments, &options),
         Command::Mcp(arguments) => mcp::run(arguments, &options),
         Command::Hook(command) => hook::run(command, &options),
+        Command::Serve(arguments) => serve::run(&arguments, &options),
+        Command::Keys(command) => keys::run(command, &options),
         Command::Scan(arguments) => scan::run(&arguments, &options),
         Command::Approvals(command) => approvals::run(command, &options),
         Command::Sessions(command) => sessions::run(&command, &options),

@@ -125,6 +125,19 @@ pub enum Reuse {
     Session,
 }
 
+impl std::str::FromStr for Reuse {
+    type Err = String;
+
+    /// Reads `session`, or a length of time.
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("session") {
+            Ok(Self::Session)
+        } else {
+            text.parse().map(|crate::policy::Period(length)| Self::For(length))
+        }
+    }
+}
+
 /// A reviewer's answer.
 #[derive(Clone, Debug, Default)]
 pub struct Answer {

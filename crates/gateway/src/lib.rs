@@ -5,4 +5,5 @@ pub mod html;
 pub mod jsonl;
 pub mod lines;
 pub mod mcp;
+pub mod serve;
 pub mod terms;

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use toolbooth_engine::judge::{Duty, Opinion, Prompt};
 use toolbooth_engine::{
@@ -12,6 +13,7 @@ use toolbooth_engine::{
 use toolbooth_store::{Committed, Entry, Progress, Store};
 
 use crate::judge::Harness;
+use crate::observe::{self, Observer};
 use crate::{LoadError, Permit, Ruling, Session};
 
 /// How much of an unreadable event its record keeps.
@@ -25,6 +27,7 @@ pub struct Booth {
     policy: Policy,
     store: Arc<Store>,
     judge: Option<Arc<Harness>>,
+    pub(crate) observer: Option<Observer>,
 }
 
 /// An event as a front received it.
@@ -52,6 +55,7 @@ impl Booth {
             judge: policy.judge().map(|judge| Arc::new(Harness::new(judge))),
             policy,
             store: Arc::new(store),
+            observer: None,
         }
     }
 
@@ -61,6 +65,12 @@ impl Booth {
     /// If the policy does not load.
     pub fn open(policy: impl AsRef<Path>, store: impl AsRef<Path>) -> Result<Self, LoadError> {
         Ok(Self::new(crate::load_policy(policy)?, Store::at(store)))
+    }
+
+    /// This booth and its store, under another policy.
+    #[must_use]
+    pub fn with_policy(&self, policy: Policy) -> Self {
+        Self { judge: policy.judge().map(|judge| Arc::new(Harness::new(judge))), policy, ..self.clone() }
     }
 
     /// This booth, with the tools that a server lists added to its catalog.
@@ -117,7 +127,11 @@ impl Booth {
             Submitted::Json(text) => self.prepare(Event::parse(&text), &text),
             Submitted::Invalid(cause, sent) => self.prepare(Err(cause), &sent),
         };
-        let done = |committed: Vec<Committed>| done(committed.into_iter().map(|each| each.verdict).collect());
+        let (observer, start) = (self.observer.clone(), Instant::now());
+        let done = move |committed: Vec<Committed>| {
+            observe::tell(observer.as_ref(), &committed, start);
+            done(committed.into_iter().map(|each| each.verdict).collect());
+        };
         let with_judge = self.judge.is_some().then(|| self.clone());
         self.store.commit_later(events.into_iter().map(prepare).collect(), move |progress| match with_judge
             .filter(|_| !progress.rest.is_empty())
@@ -186,7 +200,10 @@ impl Booth {
     }
 
     fn commit(&self, entries: Vec<Entry>) -> Vec<Committed> {
-        self.finish(self.store.commit(entries))
+        let start = Instant::now();
+        let committed = self.finish(self.store.commit(entries));
+        observe::tell(self.observer.as_ref(), &committed, start);
+        committed
     }
 
     /// The judge is asked between transactions. Each round answers a duty for good, so the rounds end.

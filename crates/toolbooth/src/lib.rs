@@ -36,11 +36,13 @@ mod classifier;
 mod confirm;
 mod files;
 mod judge;
+mod observe;
 mod permit;
 mod session;
 
 pub use booth::{Booth, Submitted};
-pub use files::{LoadError, load_policy, load_policy_text, text_reader};
+pub use files::{LoadError, load_policy, load_policy_noting, load_policy_text, text_reader};
+pub use observe::Observed;
 pub use permit::{Passed, Permit, Ruling, Running};
 pub use session::Session;
 pub use toolbooth_engine::conceal;

@@ -47,6 +47,7 @@ pub(super) fn decide(case: &mut Case<'_>, plan: Option<&Plan>, sent: &Call, inje
     };
 
     note.decision = case.decision();
+    note.is_self_reported = case.event.principal.is_self_reported();
     let call_id = sent.call_id.as_deref().filter(|_| !is_duplicate);
     history::note_call(
         &mut case.state,

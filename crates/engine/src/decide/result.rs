@@ -54,7 +54,10 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
         *call.screened_at.get_or_insert(case.session.risk_level)
     });
     let note = call.as_ref().map(|(_, note)| note);
-    case.outcome = note.map(|note| (note.record.clone(), ok));
+    // Whoever reports their own results is believed only about calls that they were let run.
+    let is_believed = !case.event.principal.is_self_reported()
+        || note.is_some_and(|note| note.is_self_reported && note.decision == Decision::Approved);
+    case.outcome = note.filter(|_| is_believed).map(|note| (note.record.clone(), ok));
     case.subjects.extend(note.iter().flat_map(|note| note.subjects.iter().cloned()));
     case.verdict.data_sensitivity = Some(tool.file.access_level);
     case.verdict.injection_detected = Some(false);
@@ -75,8 +78,10 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     }
     match case.decision() {
         Decision::Approved => {}
-        Decision::RequiresConfirmation => return,
-        Decision::Denied => return history::note_result(&mut case.state, &result.tool, call, ok, None),
+        Decision::Denied if is_believed => {
+            return history::note_result(&mut case.state, &result.tool, call, ok, None);
+        }
+        Decision::Denied | Decision::RequiresConfirmation => return,
     }
 
     let late = early.is_none().then(|| inspect(&case.policy.written, plan, case.role, &kept));
@@ -91,6 +96,7 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     }
     // Flagged text shows that an outsider can write here, whatever the policy believes.
     let trust = match note.is_some_and(|note| note.is_trusted) {
+        _ if !is_believed => Some(false),
         _ if is_flagged && !matches!(tool.file.trusted, Trusted::Fields(_)) => Some(false),
         is_trusted => is_trusted.then_some(true),
     };
@@ -105,7 +111,9 @@ pub(super) fn decide(case: &mut Case<'_>, plan: &Plan, result: &ToolResult, earl
     }
     let for_rules =
         kept.first().filter(|_| case.policy.written.reads_results).map(|content| content::parsed(content));
-    history::note_result(&mut case.state, &result.tool, call, ok, for_rules.as_deref());
+    if is_believed {
+        history::note_result(&mut case.state, &result.tool, call, ok, for_rules.as_deref());
+    }
 
     for (passed, kept) in passed.iter_mut().zip(&kept).filter(|_| cut.is_some()) {
         passed.get_or_insert_with(|| (*kept).clone());
@@ -269,6 +277,7 @@ fn rewrite(
             case.verdict.minimization_applied = Some(true);
             let placeholder =
                 placeholder::issue(case, label, leaf.text.get(range.clone()).unwrap_or_default(), leaf.kind);
+            placeholder::note_sender(case, &placeholder);
             (range, placeholder)
         };
         mask::merged(ranges).into_iter().map(replace).collect()

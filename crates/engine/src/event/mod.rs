@@ -181,6 +181,17 @@ impl Principal {
         self
     }
 
+    /// Marks its events as told by the agent's own side, which runs the tools and is not taken at its word: only
+    /// values that it sent itself are restored to it, and only results of its approved calls are trusted.
+    #[must_use]
+    pub fn self_reported(self) -> Self {
+        self.with("self_reported", true)
+    }
+
+    pub(crate) fn is_self_reported(&self) -> bool {
+        self.attributes().get("self_reported") == Some(&Value::Bool(true))
+    }
+
     /// Its id, or `anonymous`.
     pub fn id(&self) -> &str {
         self.0.get("id").and_then(json::scalar_text).unwrap_or("anonymous")

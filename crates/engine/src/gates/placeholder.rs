@@ -27,7 +27,9 @@ pub(crate) struct Restored {
 /// The placeholder of `value` in this session. A number stays a number and an e-mail address an address, so
 /// that the result still fits its schema.
 pub(crate) fn issue(case: &mut Case<'_>, label: &str, value: &str, kind: LeafKind) -> String {
-    let code = case.state.pseudonym(&format!("placeholder/{}/{value}", case.owner_key));
+    // Else a caller could send guesses until one got the placeholder of a value that was masked from it.
+    let space = if case.event.principal.is_self_reported() { "own-placeholder" } else { "placeholder" };
+    let code = case.state.pseudonym(&format!("{space}/{}/{value}", case.owner_key));
     let hex = format!("{:012x}", code & 0xffff_ffff_ffff);
     let placeholder = match kind {
         LeafKind::Truth => return "null".to_owned(),
@@ -47,6 +49,13 @@ pub(crate) fn issue(case: &mut Case<'_>, label: &str, value: &str, kind: LeafKin
     };
     case.state.put(row(&placeholder), value);
     placeholder
+}
+
+/// Notes that the sender of this event has the value behind a placeholder, and so may be given it again.
+pub(crate) fn note_sender(case: &mut Case<'_>, placeholder: &str) {
+    if case.event.principal.is_self_reported() {
+        case.state.put(sender_row(placeholder), &());
+    }
 }
 
 /// Where `text` holds something in the form of a placeholder.
@@ -74,7 +83,8 @@ pub(crate) fn restore(case: &mut Case<'_>, arguments: &Value, accepting: &[Field
         let mut edits = Vec::new();
         for range in find(leaf.text) {
             let placeholder = leaf.text.get(range.clone()).unwrap_or_default();
-            let is_accepted = accepting.iter().any(|path| path.contains(leaf.path));
+            let is_accepted = accepting.iter().any(|path| path.contains(leaf.path))
+                && (!case.event.principal.is_self_reported() || case.state.has(&sender_row(placeholder)));
             match case.state.get::<String>(&row(placeholder)).filter(|_| is_accepted) {
                 Some(value) => {
                     restored.values.push((value.clone(), placeholder.to_owned()));
@@ -90,4 +100,8 @@ pub(crate) fn restore(case: &mut Case<'_>, arguments: &Value, accepting: &[Field
 
 fn row(placeholder: &str) -> Row {
     Row::personal(format!("placeholder/{placeholder}"))
+}
+
+fn sender_row(placeholder: &str) -> Row {
+    Row::session(format!("sent/{placeholder}"))
 }

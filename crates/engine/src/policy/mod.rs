@@ -210,6 +210,11 @@ impl Policy {
         self.written.privacy.retention
     }
 
+    /// Whether screening asks a classifier, which takes far longer than the built-in detectors.
+    pub fn has_classifier(&self) -> bool {
+        self.written.classifier.is_some()
+    }
+
     /// How many things it defines.
     pub fn counts(&self) -> Counts {
         let Written { catalog, rules, business_rules, limits, .. } = &*self.written;

@@ -41,6 +41,9 @@ pub(crate) struct CallNote {
     pub(crate) subjects: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_trusted: bool,
+    /// Whether its sender runs it and reports its result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_self_reported: bool,
     /// Whether it was approved before anything untrusted was read, and so grounds its values.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_early: bool,
@@ -62,6 +65,7 @@ impl CallNote {
             fields: Vec::new(),
             subjects: Vec::new(),
             is_trusted: false,
+            is_self_reported: false,
             is_early: false,
             screened_at: None,
             size: 0,

@@ -1,0 +1,106 @@
+//! `toolbooth keys`
+
+use serde_json::Value;
+use toolbooth::policy::Period;
+use toolbooth_gateway::serve::keys::{self, Created, NewKey};
+use toolbooth_gateway::serve::{Grant, Scope};
+
+use crate::options::Options;
+use crate::output::{self, Exit, Listing, or_dash};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a key, and print it this once
+    #[command(
+        after_help = "Example:\n  toolbooth keys create refund-bot --scope agent --role support --expires 90d"
+    )]
+    Create(Create),
+    /// List keys, without their secrets
+    List,
+    /// Revoke a key. A running service refuses it at once
+    Revoke {
+        /// Its id, or a name, for every key of that name
+        #[arg(value_name = "ID|NAME")]
+        which: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Create {
+    /// The principal that an agent key is; else the name that records give its holder
+    name: String,
+    /// agent, backend, reviewer, auditor, admin or monitor
+    #[arg(long)]
+    scope: Scope,
+    /// The principal's role. For a reviewer or an auditor, its clearance says what they may reveal
+    #[arg(long)]
+    role: Option<String>,
+    /// A further attribute of the principal; the value is JSON, or else text
+    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
+    attribute: Vec<(String, Value)>,
+    /// An attribute for rules to read as `context.NAME`
+    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
+    context: Vec<(String, Value)>,
+    /// Let an agent key set `context.NAME` for itself
+    #[arg(long, value_name = "NAME")]
+    own_context: Vec<String>,
+    /// How long it lasts, such as 90d [default: until it is revoked]
+    #[arg(long, value_name = "DURATION")]
+    expires: Option<Period>,
+}
+
+pub(crate) fn run(command: Command, options: &Options) -> anyhow::Result<Exit> {
+    let store = options.open_store()?;
+    let listed = match command {
+        Command::Create(Create { name, scope, role, attribute, context, own_context, expires }) => {
+            if scope == Scope::Agent {
+                warn_of_role(role.as_deref(), options);
+            }
+            let (attributes, context) = (attribute.into_iter().collect(), context.into_iter().collect());
+            let new = NewKey {
+                grant: Grant { role, attributes, context, own_context },
+                expires_at: expires.map(keys::expiry),
+                ..NewKey::new(name, scope)
+            };
+            let (key, secret) = keys::create(&store, new)?;
+            if !options.json {
+                output::warn(&format!(
+                    "made the {scope} key {} for {}. It is not shown again:",
+                    key.id, key.name
+                ));
+            }
+            return output::say(options.json, &Created { key: secret.clone(), about: key }, secret);
+        }
+        Command::List => keys::list(&store)?,
+        Command::Revoke { which } => keys::revoke(&store, &which, None)?,
+    };
+    let mut listing = Listing::new(options.json, &["ID", "NAME", "SCOPE", "ROLE", "MADE", "STATUS"])?;
+    for key in &listed {
+        listing.row(key, || {
+            let status = match (key.revoked_at, key.expires_at) {
+                (Some(time), _) => format!("revoked {}", output::time(time)),
+                (None, Some(time)) if key.is_live() => format!("expires {}", output::time(time)),
+                (None, Some(time)) => format!("expired {}", output::time(time)),
+                (None, None) => "live".to_owned(),
+            };
+            let (role, made) = (or_dash(key.grant.role.as_ref()), output::time(key.created_at));
+            [key.id.clone(), key.name.clone(), key.scope.to_string(), role, made, status]
+        })?;
+    }
+    Ok(listing.flush().map(|()| Exit::Success)?)
+}
+
+/// The command needs no policy, but one that is at hand shows a key that could never be used.
+fn warn_of_role(role: Option<&str>, options: &Options) {
+    if let Some(policy) = options.load_policy().ok().filter(|policy| !policy.admits(role)) {
+        let roles = policy.roles().collect::<Vec<_>>().join(", ");
+        output::warn(&format!(
+            "this key's events will be denied as unknown_role: give --role with one of {roles}"
+        ));
+    }
+}
+
+pub(crate) fn attribute(text: &str) -> Result<(String, Value), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), toolbooth::json::parse(value.as_bytes()).unwrap_or_else(|_| value.into())))
+}
