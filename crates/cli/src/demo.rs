@@ -1,5 +1,8 @@
 //! `toolbooth demo`: a scripted agent, judged by the real engine.
 
+mod live;
+mod traffic;
+
 use std::io::{self, Write};
 
 use anstyle::Style;
@@ -14,10 +17,16 @@ const POLICY: &str = include_str!("../demo/toolbooth.yaml");
 const WIDTH: usize = 100;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  toolbooth demo --serve")]
 pub(crate) struct Arguments {
     /// Print the demo's policy, as a start for your own
     #[arg(long)]
     show_policy: bool,
+    /// Serve the console over a scratch store, with sample agents at work, until Ctrl-C
+    #[arg(long, conflicts_with = "show_policy")]
+    serve: bool,
+    #[command(flatten)]
+    serving: live::Arguments,
 }
 
 struct Stage {
@@ -31,6 +40,9 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> Result<Exit> {
     }
     let scratch = tempfile::tempdir()?;
     let booth = Booth::new(POLICY.parse()?, Store::at(scratch.path()));
+    if arguments.serve {
+        return live::run(booth, &arguments.serving, options.json);
+    }
     let stage = Stage {
         chat: booth.session(Principal::new("support-agent").with_role("support"), "demo"),
         json: options.json,
@@ -75,7 +87,7 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> Result<Exit> {
     stage.line(
         "next",
         Style::new(),
-        "toolbooth demo --show-policy > toolbooth.yaml; toolbooth mcp --help",
+        "toolbooth demo --serve; toolbooth demo --show-policy > toolbooth.yaml; toolbooth mcp --help",
     )?;
     Ok(Exit::Success)
 }

@@ -3,6 +3,7 @@
 mod approvals;
 mod audit;
 mod check;
+mod console;
 mod demo;
 mod hook;
 mod keys;

@@ -23,6 +23,8 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     listening: Listening,
     #[command(flatten)]
+    console: crate::console::Arguments,
+    #[command(flatten)]
     tokens: Tokens,
     #[command(flatten)]
     telling: Telling,
@@ -121,12 +123,14 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
             StartError::Setting(cause) => Usage(cause).into(),
             fault => anyhow::Error::from(fault),
         })?;
+        let greeting = crate::console::mount(&mut server, &arguments.console).await?;
         mount(&mut server, arguments).await?;
         output::say(
             options.json,
             &json!({ "listening": server.url() }),
             format!("listening on {}", server.url()),
         )?;
+        greeting.into_iter().for_each(|greeting| greeting.say(options.json));
         server.run().await;
         Ok(Exit::Success)
     });

@@ -1,9 +1,11 @@
 //! Wire formats to toolbooth events and back. Nothing here decides anything.
 
+pub mod console;
 pub mod hooks;
 pub mod html;
 pub mod jsonl;
 pub mod lines;
+mod masks;
 pub mod mcp;
 pub mod serve;
 pub mod terms;

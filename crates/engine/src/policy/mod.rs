@@ -283,7 +283,7 @@ impl Policy {
     }
 
     /// The names of the tools, without globs, in order.
-    pub(crate) fn tool_names(&self) -> Vec<&str> {
+    pub fn tool_names(&self) -> Vec<&str> {
         let mut names: Vec<_> =
             self.written.catalog.names().chain(self.listed.keys().map(|name| &**name)).collect();
         names.sort_unstable();
