@@ -13,6 +13,7 @@ use toolbooth::{Decision, Store};
 
 use crate::options::{self, Options};
 use crate::output::{self, Exit, Listing, Usage, or_dash};
+use crate::workbench;
 
 const TABLE_ROWS: usize = 100;
 
@@ -24,7 +25,26 @@ pub(crate) enum Command {
     Show {
         /// Its verdict's id
         id: String,
+        /// Print it as a suite for `eval`, with its personal data replaced
+        #[arg(long)]
+        as_case: bool,
+        /// The decision that it should have got [default: the one that it did]
+        #[arg(long, requires = "as_case", value_name = "DECISION")]
+        expect: Option<Decision>,
     },
+    /// Draw denied and held decisions for a periodic review
+    Sample(workbench::sample::Draw),
+    /// Mark a denied or held decision as right or wrong
+    Mark(workbench::sample::Mark),
+    /// Show how often each rule was marked wrong, and suggest thresholds
+    Rates(workbench::sample::Rates),
+    /// List where a shadow policy differed from the one in force
+    #[command(
+        after_help = "Example:\n  toolbooth serve --shadow next.yaml\n  toolbooth audit shadow --since 24h"
+    )]
+    Shadow(workbench::replay::Listed),
+    /// Give an auditor a period's evidence on one page
+    Report(workbench::evidence::Arguments),
     /// Write the log as JSON Lines that verify with the public key alone
     Export {
         /// Include what events and verdicts said, which can be personal data
@@ -33,6 +53,9 @@ pub(crate) enum Command {
         /// Only who touched this person's data, and why. It is a report, and does not verify
         #[arg(long)]
         subject: Option<String>,
+        /// A table for spreadsheets, without what events said. It does not verify
+        #[arg(long, conflicts_with_all = ["reveal", "subject"])]
+        csv: bool,
     },
     /// Check the store, or an export, for any edit, gap, reordering, cut end or rollback
     #[command(
@@ -108,17 +131,28 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
     match command {
         Command::Verify { export, key } => verify(export.as_deref(), key.as_deref(), options),
         Command::List(search) => list(&options.open_store()?, search, options.json),
-        Command::Show { id } => {
+        Command::Show { id, as_case: true, expect } => workbench::case(&id, expect, options),
+        Command::Sample(arguments) => workbench::sample::draw(&arguments, options),
+        Command::Mark(arguments) => workbench::sample::mark(arguments, options),
+        Command::Rates(arguments) => workbench::sample::rates(&arguments, options),
+        Command::Shadow(listed) => workbench::replay::shadowed(&listed, options),
+        Command::Report(arguments) => workbench::evidence::run(&arguments, options),
+        Command::Show { id, .. } => {
             let (record, outcome, linked) = options.open_store()?.record(&id)?;
             output::show(
                 options.json,
                 &Shown { is_erased: record.detail.is_none(), record: &record, outcome, linked: &linked },
             )
         }
-        Command::Export { reveal, subject: Some(subject) } => {
+        Command::Export { csv: true, .. } => {
+            let out = BufWriter::new(std::io::stdout().lock());
+            toolbooth_gateway::serve::write_csv(&options.open_store()?, &Filter::default(), out)?;
+            Ok(Exit::Success)
+        }
+        Command::Export { reveal, subject: Some(subject), .. } => {
             report_on(&options.open_store()?, &subject, reveal)
         }
-        Command::Export { reveal, subject: None } => {
+        Command::Export { reveal, subject: None, .. } => {
             options.open_store()?.export(BufWriter::new(std::io::stdout().lock()), reveal)?;
             Ok(Exit::Success)
         }

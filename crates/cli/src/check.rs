@@ -19,18 +19,28 @@ pub(crate) struct Arguments {
     /// Keep state in memory, store nothing, and honour each event's `time`
     #[arg(long)]
     dry_run: bool,
+    /// Show each gate's and each rule's part in each verdict
+    #[arg(long)]
+    explain: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Exit> {
     let policy = options.load_policy()?;
+    let policy = if arguments.explain { policy.explaining() } else { policy };
     let input = options::open_input(arguments.file.as_deref())?;
     let booth =
         Booth::new(policy, if arguments.dry_run { Store::in_memory() } else { options.open_store()? });
-    let mut listing = Listing::new(options.json, &["DECISION", "CODE", "RULE", "APPROVAL", "REASON"])?;
+    let explains = arguments.explain && !options.json;
+    let heading: &[&str] = if explains { &[] } else { &["DECISION", "CODE", "RULE", "APPROVAL", "REASON"] };
+    let mut listing = Listing::new(options.json, heading)?;
     let mut strictest = None;
     toolbooth_gateway::jsonl::check(&booth, input, |verdicts| {
         for verdict in verdicts {
             strictest = strictest.max(Some(verdict.decision));
+            if explains {
+                crate::workbench::explain::print(&mut listing, verdict)?;
+                continue;
+            }
             listing.row(verdict, || {
                 let (rule, approval) =
                     (or_dash(verdict.policy_rule_cited.as_ref()), or_dash(verdict.approval_id.as_ref()));

@@ -9,7 +9,9 @@ use crate::options::Options;
 use crate::output::{self, Exit, Listing};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 0 if the policy loads, 2 if not.")]
+#[command(
+    after_help = "Exit status: 0 if the policy loads, 2 if not.\n\nExample:\n  toolbooth lint --deny-warnings"
+)]
 pub(crate) struct Arguments {
     /// The policy, in place of --policy
     file: Option<PathBuf>,
@@ -24,14 +26,15 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
         Err(LoadError::Invalid(invalid)) => return print(&invalid.0, options).map(|()| Exit::Usage),
         loaded => loaded?,
     };
-    print(policy.warnings(), options)?;
+    let warnings = toolbooth_workbench::lint::warnings(&policy);
+    print(&warnings, options)?;
     if !options.json {
         let Counts { tools, rules, business_rules, limits } = policy.counts();
         let counts =
             format!("tools: {tools}, rules: {rules}, business rules: {business_rules}, limits: {limits}");
         output::say(false, &(), format!("{} loads ({counts})", path.display()))?;
     }
-    Ok(if arguments.deny_warnings && !policy.warnings().is_empty() { Exit::Usage } else { Exit::Success })
+    Ok(if arguments.deny_warnings && !warnings.is_empty() { Exit::Usage } else { Exit::Success })
 }
 
 fn print(diagnostics: &[Diagnostic], options: &Options) -> anyhow::Result<()> {

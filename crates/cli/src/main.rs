@@ -16,6 +16,7 @@ mod prompt;
 mod scan;
 mod serve;
 mod sessions;
+mod workbench;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -46,8 +47,14 @@ enum Command {
     Demo(demo::Arguments),
     /// Judge events, one verdict each
     Check(check::Arguments),
-    /// Check that a policy loads, and warn of rules that never decide
+    /// Check that a policy loads, and warn of rules that cannot matter and of dangerous catalogs
     Lint(lint::Arguments),
+    /// Run suites of scenarios, or attack the policy, and compare with an earlier run
+    Eval(workbench::eval::Arguments),
+    /// List the recorded verdicts that another policy would change
+    Replay(workbench::replay::Arguments),
+    /// Propose the narrowest rules for calls that reviewers always approve
+    Suggest(workbench::suggest::Arguments),
     /// Stand between an MCP client and a server, over standard input and output
     Mcp(mcp::Arguments),
     /// Guard a coding agent: Claude Code, Codex, Cursor or Gemini CLI
@@ -88,6 +95,9 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(&arguments, &options),
         Command::Check(arguments) => check::run(&arguments, &options),
         Command::Lint(arguments) => lint::run(&arguments, &options),
+        Command::Eval(arguments) => workbench::eval::run(&arguments, &options),
+        Command::Replay(arguments) => workbench::replay::run(&arguments, &options),
+        Command::Suggest(arguments) => workbench::suggest::run(&arguments, &options),
         Command::Mcp(arguments) => mcp::run(arguments, &options),
         Command::Hook(command) => hook::run(command, &options),
         Command::Serve(arguments) => serve::run(&arguments, &options),

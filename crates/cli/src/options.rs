@@ -20,6 +20,9 @@ pub(crate) struct Options {
     /// The folder of the store's key and signed head [default: the store's own]
     #[arg(long, global = true, env = "TOOLBOOTH_KEYS", value_name = "FOLDER")]
     pub(crate) keys: Option<PathBuf>,
+    /// A policy to run beside it, whose differences are only recorded; see `audit shadow`
+    #[arg(long, global = true, env = "TOOLBOOTH_SHADOW", value_name = "FILE")]
+    pub(crate) shadow: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -31,7 +34,7 @@ impl Options {
     }
 
     pub(crate) fn load_policy(&self) -> Result<Policy> {
-        Ok(toolbooth::load_policy(self.policy_path())?)
+        Ok(crate::workbench::with_shadow(toolbooth::load_policy(self.policy_path())?, self.shadow.as_deref()))
     }
 
     pub(crate) fn open_store(&self) -> Result<Store> {

@@ -97,6 +97,10 @@ pub(crate) fn diagnostics(diagnostics: &[Diagnostic]) {
 
 /// Prints an error, and says what to exit with.
 pub(crate) fn report(error: &anyhow::Error) -> Exit {
+    if let Some(toolbooth_workbench::Error::Suite(mistakes)) = error.downcast_ref() {
+        diagnostics(mistakes);
+        return Exit::Usage;
+    }
     let io_error = match error.downcast_ref() {
         Some(store::Error::Io(cause)) => Some(cause),
         _ => error.downcast_ref::<io::Error>(),

@@ -7,7 +7,6 @@
 #[macro_use]
 mod words;
 
-pub mod anonymize;
 mod business;
 pub mod conceal;
 mod condition;

@@ -51,7 +51,7 @@ words! {
 
 impl ReasonCode {
     /// The decision that this row gives. `not_covered` denies instead under `default: deny`.
-    pub(crate) fn decision(self) -> Decision {
+    pub fn decision(self) -> Decision {
         match self {
             Self::HumanApproved | Self::Permitted => Decision::Approved,
             code if code < Self::HumanApproved => Decision::Denied,

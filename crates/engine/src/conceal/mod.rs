@@ -7,6 +7,7 @@
 
 mod known;
 mod restore;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 use toolbooth_detect::words;
 
 pub use restore::BrokenMask;
+pub use stand_ins::StandIns;
 
 use crate::content::walk::{self, Edit, Leaf, LeafKind};
 use crate::gates::mask::{self, Detector, Mask, Masker};

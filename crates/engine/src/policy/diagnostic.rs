@@ -104,6 +104,11 @@ impl Place {
         self.before().chars().rev().take_while(|&c| c != '\n').count() + 1
     }
 
+    /// How many bytes of the file come before it.
+    pub fn offset(&self) -> usize {
+        self.span.start
+    }
+
     /// The underlined text.
     pub fn text(&self) -> &str {
         self.source.text.get(self.span.clone()).unwrap_or_default()

@@ -42,7 +42,7 @@ impl PolicyFile {
     /// Loads the policy at `path`, with a shadow policy if there is one.
     ///
     /// # Errors
-    /// If either does not load.
+    /// If the policy does not load. A shadow that does not is left out.
     pub fn open(path: &Path, shadow: Option<&Path>) -> Result<(Self, Policy), LoadError> {
         let mut file = Self { path: path.to_owned(), shadow: shadow.map(Path::to_owned), read: Vec::new() };
         file.load().map(|policy| (file, policy))
@@ -55,9 +55,14 @@ impl PolicyFile {
                 read.borrow_mut().push((file.to_owned(), stamp(file)))
             })
         };
-        let loaded = load(&self.path).and_then(|policy| match &self.shadow {
-            Some(shadow) => Ok(policy.with_shadow(&load(shadow)?)),
-            None => Ok(policy),
+        let loaded = load(&self.path).map(|policy| match self.shadow.as_deref().map(load) {
+            Some(Ok(shadow)) => policy.with_shadow(&shadow),
+            // It must not keep a change of the enforcing policy from coming into force.
+            Some(Err(cause)) => {
+                tracing::warn!(%cause, "the shadow policy does not load, and is left out");
+                policy
+            }
+            None => policy,
         });
         self.read = read.into_inner();
         loaded
