@@ -7,6 +7,7 @@ mod cases;
 mod commands;
 mod crash;
 mod fronts;
+mod fuzz;
 mod hook_preset;
 mod hooks;
 

@@ -164,7 +164,12 @@ fn matches<'b, 'v>(texts: Arguments<'b, 'v>) -> Outcome<'b, 'v> {
 /// Compares the paths as written, with `.` and `..` worked out. Symbolic links are not followed.
 fn path_within(path: &str, directory: &str, working_directory: &str) -> Result<bool, String> {
     use typed_path::{Utf8TypedPath, Utf8TypedPathBuf};
+    /// Linux's own limit. Normalising takes time that grows with the square of the length.
+    const MAX_PATH_BYTES: usize = 4096;
     let resolve = |path: &str| -> Result<Utf8TypedPathBuf, String> {
+        if path.len().max(working_directory.len()) > MAX_PATH_BYTES {
+            return Err(format!("a path is longer than {MAX_PATH_BYTES} bytes"));
+        }
         let typed = Utf8TypedPath::derive(path);
         // Another reader would expand these, or split the path elsewhere.
         if path.is_empty()

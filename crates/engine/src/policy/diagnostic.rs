@@ -34,9 +34,23 @@ pub(super) struct Source {
     pub(super) text: String,
 }
 
-/// Why a policy does not load: every error found.
+/// Why a policy does not load: the errors found, up to a hundred.
 #[derive(Clone, Debug)]
 pub struct InvalidPolicy(pub Vec<Diagnostic>);
+
+impl InvalidPolicy {
+    /// Showing each error reads the whole file, and a generated policy can have one in every rule.
+    const MAX_ERRORS: usize = 100;
+
+    pub(super) fn of_the_first(mut errors: Vec<Diagnostic>) -> Self {
+        let more = errors.len().saturating_sub(Self::MAX_ERRORS);
+        errors.truncate(Self::MAX_ERRORS);
+        if let Some(last) = errors.last_mut().filter(|_| more > 0) {
+            last.message += &format!(" (and {more} more errors follow)");
+        }
+        Self(errors)
+    }
+}
 
 impl Diagnostic {
     /// The diagnostic as a compiler would print it, with or without colour.

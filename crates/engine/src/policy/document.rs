@@ -204,7 +204,8 @@ fn range_of(span: Span, text: &str) -> Range<usize> {
 
 impl<'de> Deserialize<'de> for Yaml {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(YamlVisitor)
+        // The parser bounds the depth, but its frames are so large that a thread's stack can run out first.
+        stacker::maybe_grow(256 << 10, 2 << 20, || deserializer.deserialize_any(YamlVisitor))
     }
 }
 

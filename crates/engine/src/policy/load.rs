@@ -92,7 +92,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
     let reads_results = reads_results || judge.as_ref().is_some_and(|judge| judge.has(Duty::BusinessRules));
     let (errors, warnings): (Vec<_>, _) = problems.into_iter().partition(Diagnostic::is_error);
     if !errors.is_empty() {
-        return Err(InvalidPolicy(errors));
+        return Err(InvalidPolicy::of_the_first(errors));
     }
     let lifetime = file.approvals.and_then(|approvals| approvals.expire_after);
     let mut written = Written {

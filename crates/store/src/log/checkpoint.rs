@@ -102,7 +102,12 @@ impl Checkpoint {
                     .ok()?;
             key.key.verify_strict(text.as_bytes(), &signature).ok()
         };
-        signatures.lines().find_map(verifies)?;
+        // A witness may add its own signature, but no other text may ride along unsigned.
+        let is_signature = |line: &str| {
+            let parts = line.strip_prefix("\u{2014} ").and_then(|rest| rest.split_once(' '));
+            parts.is_some_and(|(_, signature)| BASE64.decode(signature).is_ok())
+        };
+        signatures.lines().find_map(verifies).filter(|()| signatures.lines().skip(1).all(is_signature))?;
         Self::read(text).filter(|_| key.is_named_in(text))
     }
 }

@@ -136,6 +136,7 @@ fn paths_and_hosts_are_read_as_their_users_would() {
         ("b", None),
         ("~/a", None),
         ("/srv/a/..\\..", None),
+        (&"/srv/a".repeat(1000), None),
     ] {
         assert_eq!(evaluate("path_within(arguments.x, '/srv/a')", path), expected, "{path}");
     }
