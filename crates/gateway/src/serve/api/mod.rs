@@ -5,6 +5,7 @@ mod authzen;
 mod check;
 mod health;
 mod manage;
+mod parameters;
 mod schemas;
 
 use axum::Router;
@@ -28,6 +29,7 @@ pub(super) fn router() -> Router<Service> {
     let (router, description) = OpenApiRouter::new()
         .routes(routes!(check::check))
         .routes(routes!(check::check_batch))
+        .routes(routes!(parameters::parameters))
         .routes(routes!(approvals::list_approvals))
         .routes(routes!(approvals::get_approval))
         .routes(routes!(approvals::approve))
