@@ -10,6 +10,7 @@ mod keys;
 mod lint;
 mod logs;
 mod mcp;
+mod models;
 mod options;
 mod output;
 mod prompt;

@@ -27,6 +27,8 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     tokens: Tokens,
     #[command(flatten)]
+    models: crate::models::Arguments,
+    #[command(flatten)]
     telling: Telling,
     #[command(flatten)]
     logs: logs::Arguments,
@@ -140,7 +142,7 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
 
 /// Adds the other fronts.
 async fn mount(server: &mut Server, arguments: &Arguments) -> anyhow::Result<()> {
-    let _ = (&server, arguments);
+    crate::models::mount(server, &arguments.models)?;
     Ok(())
 }
 

@@ -7,5 +7,6 @@ pub mod jsonl;
 pub mod lines;
 mod masks;
 pub mod mcp;
+pub mod models;
 pub mod serve;
 pub mod terms;

@@ -47,6 +47,7 @@ pub use permit::{Passed, Permit, Ruling, Running};
 pub use session::Session;
 pub use toolbooth_engine::conceal;
 pub use toolbooth_engine::judge::{Duty, Prompt, assistant_prompt};
+pub use toolbooth_engine::reply;
 pub use toolbooth_engine::review::{self, Answer};
 pub use toolbooth_engine::{
     AuditResult, Body, Call, Decision, Event, Flow, Injection, Input, InvalidEvent, Justification, Level,
