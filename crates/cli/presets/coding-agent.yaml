@@ -19,14 +19,14 @@ tools:
   "*": { mask: [] }
 
   # When what these return reads like planted instructions, the agent is warned and the text stays.
-  Read: &reads { effect: read, mask: [], screening: medium, on_flag: annotate }
+  Read: &reads { effect: read, mask: [], screening: medium, screen_arguments: false, on_flag: annotate }
   WebFetch: *reads
   WebSearch: *reads
   read_file: *reads
   read_many_files: *reads
   web_fetch: *reads
   google_web_search: *reads
-  Bash: &runs { mask: [private_key], screening: low, on_flag: annotate }
+  Bash: &runs { mask: [private_key], screening: medium, screen_arguments: false, on_flag: annotate }
   Shell: *runs
   run_shell_command: *runs
   "mcp_*": *runs

@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::Value;
 use toolbooth::policy::Period;
-use toolbooth::{Body, Booth, Event, MAX_EVENT_BYTES, Principal, ReasonCode, RiskLevel, Verdict};
+use toolbooth::{Body, Booth, Event, MAX_EVENT_BYTES, Principal, ReasonCode, RiskLevel, Store, Verdict};
 use toolbooth_gateway::hooks::{self, Host, Reply, Request, Surroundings};
 
 use crate::options::{self, Options};
@@ -68,6 +68,9 @@ pub(crate) struct Arguments {
     /// The session's risk level
     #[arg(long, default_value = "low", value_name = "LEVEL")]
     risk_level: RiskLevel,
+    /// Nobody is there to ask, so a held call goes to the review queue
+    #[arg(long, env = "TOOLBOOTH_NO_ASK", value_parser = clap::builder::FalseyValueParser::new())]
+    no_ask: bool,
     /// Block everything unless the policy has this digest
     #[arg(long, value_name = "DIGEST")]
     policy_digest: Option<String>,
@@ -89,6 +92,7 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         block_after(arguments.deadline.0.unsigned_abs())?;
         request = read(host, options)?;
+        request.iter_mut().for_each(|request| request.can_ask &= !arguments.no_ask);
         match &request {
             Some(request) => respond(host, request, &arguments, options),
             // With `failClosed`, Cursor takes silence for a failure.
@@ -142,13 +146,20 @@ fn respond(named: Host, request: &Request, arguments: &Arguments, options: &Opti
         );
     }
     let booth = Booth::new(policy, options.open_store()?);
-    let (verdict, reply) = hooks::answer(&booth, request, template(named, request, arguments, options));
+    let (verdict, reply) =
+        hooks::answer(&booth, request, template(named, request, arguments, options, booth.store()));
     show(&verdict, options)?;
     anyhow::ensure!(verdict.reason_code != ReasonCode::GuardUnavailable, "{}", verdict.reason);
     print(reply.encode(request).filter(|_| !options.json))
 }
 
-fn template(named: Host, request: &Request, arguments: &Arguments, options: &Options) -> Event {
+fn template(
+    named: Host,
+    request: &Request,
+    arguments: &Arguments,
+    options: &Options,
+    store: &Store,
+) -> Event {
     let mut principal = Principal::new(arguments.user.as_deref().unwrap_or(named.name()));
     for (name, value) in &arguments.attribute {
         principal = principal.with(name, value.clone());
@@ -162,7 +173,7 @@ fn template(named: Host, request: &Request, arguments: &Arguments, options: &Opt
         folders: project.iter().chain(&arguments.workspace).filter_map(absolute).collect(),
         guarded: locations::guarded(options).into_iter().chain(own_settings).collect(),
     };
-    let mut context = surroundings.context(request);
+    let mut context = surroundings.context(request, store);
     context.extend(arguments.context.iter().cloned());
     let principal = arguments.role.iter().fold(principal, Principal::with_role);
     Event {

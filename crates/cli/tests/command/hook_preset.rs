@@ -47,7 +47,7 @@ fn every_harmful_call_is_stopped_by_the_rule_of_its_kind() {
         for Listed { rule, text } in &calls {
             let (verdict, reply) = agent.call(text);
             let is_stopped = match reply {
-                Reply::Ask(..) => host.can_ask() && rule != "keep-the-guard",
+                Reply::Ask(..) => matches!(host, Host::ClaudeCode | Host::Gemini) && rule != "keep-the-guard",
                 reply => matches!(reply, Reply::Block(_)),
             };
             let is_right = is_stopped && (rule == "any" || verdict.reason.contains(&format!("`{rule}`")));
@@ -70,6 +70,19 @@ fn files_reach_the_agent_unchanged() {
         (Host::Cursor, "Grep"),
     ] {
         assert_eq!(Agent::new(host).send(result_payload(host, tool, json!({}), file.into())).1, Reply::Pass);
+    }
+}
+
+#[test]
+fn a_folder_that_the_agent_chooses_is_not_the_project() {
+    for host in [Host::Codex, Host::Cursor] {
+        let agent = Agent::new(host);
+        assert_eq!(agent.send(prompt_payload(host, "Clean up.")).1, Reply::Pass);
+        for (folder, passes) in [("/home/dev/app/web", true), ("/srv/www", false)] {
+            let mut call = call_payload(host, shell_tool(host), json!({ "command": "rm index.html" }));
+            call["cwd"] = folder.into();
+            assert_eq!(agent.send(call).1 == Reply::Pass, passes, "{folder}");
+        }
     }
 }
 
@@ -171,8 +184,8 @@ impl Agent {
         let request = Request::parse(self.host, payload.to_string().as_bytes()).unwrap().unwrap();
         let guarded =
             ["/home/dev/app/toolbooth.yaml", "/home/dev/.cargo/bin/toolbooth"].map(Into::into).into();
-        let context =
-            Surroundings { home: Some("/home/dev".into()), folders: Vec::new(), guarded }.context(&request);
+        let context = Surroundings { home: Some("/home/dev".into()), folders: Vec::new(), guarded }
+            .context(&request, self.booth.store());
         hooks::answer(&self.booth, &request, Event { context, ..Event::new(Body::Reply(Default::default())) })
     }
 }

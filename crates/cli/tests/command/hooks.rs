@@ -72,6 +72,10 @@ fn each_host_is_answered_in_words_that_it_heeds() {
         // The payload tells who is asking, whichever hook file the host took the command from.
         assert_eq!(decision(&scratch.hook(Host::ClaudeCode, &shell(host, "git push -f"))), held);
     }
+    let trusted_server = call_payload(Host::Gemini, "mcp_db_drop_table", json!({}));
+    assert_eq!(decision(&scratch.hook(Host::Gemini, &trusted_server)), "deny");
+    let unattended = scratch.run("hook gemini --no-ask", shell(Host::Gemini, "git push -f").to_string());
+    assert_eq!(decision(&unattended.rows()[0]), "deny");
     let own_event =
         json!({ "hook_event_name": "beforeShellExecution", "command": "git push -f", "cwd": "/a" });
     assert_eq!(decision(&scratch.hook(Host::Cursor, &own_event)), "deny");
@@ -183,7 +187,11 @@ fn masks_go_on_results_and_come_off_arguments() {
         assert!(sent.to_string().contains(r#"{"to":"ana@example.com"}"#), "{sent}");
         assert!(host != Host::ClaudeCode || decision(&sent) == "nothing");
         let asked = scratch.hook(host, &call_payload(host, "asked_mail", arguments));
-        assert_eq!(asked.to_string().contains(r#"{"to":"ana@example.com"}"#), host.can_ask(), "{asked}");
+        assert_eq!(
+            asked.to_string().contains(r#"{"to":"ana@example.com"}"#),
+            host == Host::ClaudeCode,
+            "{asked}"
+        );
     }
 }
 

@@ -140,7 +140,12 @@ impl Reader {
             Command::Simple(simple) => return self.simple(simple),
             Command::Compound(compound, redirects) => self.compound(compound).map(|()| redirects)?,
             Command::Function(function) => {
-                self.subshell(|reader| reader.compound(&function.body.0)).map(|_| &function.body.1)?
+                let body = self.subshell(|reader| reader.compound(&function.body.0))?;
+                let feeds_itself = |step: &Step| matches!(step, Step::Run(run) if run.feeders.start > body.start && run.words.first().is_some_and(|name| name.text == function.fname.value));
+                if self.steps.iter().skip(body.start).any(feeds_itself) {
+                    return Err("a function pipes into itself, and so may start processes without end".into());
+                }
+                &function.body.1
             }
             Command::ExtendedTest(test, redirects) => self.test(&test.expr).map(|()| redirects)?,
         };

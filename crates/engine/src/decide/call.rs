@@ -78,7 +78,7 @@ fn pass_gates(
         restored = placeholder::restore(case, edited, &tool.accepts_pii);
         restored.arguments.get_or_insert_with(|| edited.clone());
         case.restored.append(&mut restored.values);
-        injection = screen::arguments(edited);
+        injection = screen::arguments(edited).filter(|_| tool.file.screen_arguments != Some(false));
     }
     let arguments = restored.arguments.as_ref().unwrap_or(&sent.arguments);
 

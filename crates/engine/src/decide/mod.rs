@@ -144,7 +144,9 @@ pub fn prepare(policy: &Policy, event: Event) -> Result<Prepared, InvalidEvent> 
             choice: (input.select || input.tools.is_some()).then(|| input::choose(policy, &event, input)),
         },
         Body::Call(call) => {
-            let is_screened = policy.plan(&call.tool).is_some_and(|plan| plan.screening.is_on());
+            let is_screened = policy
+                .plan(&call.tool)
+                .is_some_and(|plan| plan.screening.is_on() && plan.tool.file.screen_arguments != Some(false));
             Findings::Call { injection: is_screened.then(|| screen::arguments(&call.arguments)).flatten() }
         }
         Body::Result(result) => Findings::Result(result::inspect_early(policy, &event, result)),

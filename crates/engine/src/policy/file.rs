@@ -112,6 +112,8 @@ pub(crate) struct ToolFile {
     pub(crate) error_when: Option<Text>,
     /// This tool's own level of screening.
     pub(crate) screening: Option<Screening>,
+    /// Whether its arguments are screened too. Default: `true`.
+    pub(crate) screen_arguments: Option<bool>,
     /// What becomes of flagged text in a result. Default: `cut`.
     pub(crate) on_flag: OnFlag,
     /// The types masked in its results, in place of the role's.

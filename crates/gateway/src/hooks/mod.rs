@@ -9,12 +9,16 @@ mod request;
 pub mod settings;
 mod surroundings;
 
-use serde_json::Value;
-use toolbooth::{Body, Booth, Call, Event, ReasonCode, Verdict};
+use serde_json::{Value, json};
+use toolbooth::store::{self, Keep, Owner};
+use toolbooth::{Body, Booth, Call, Event, ReasonCode, ToolResult, Verdict};
 
 pub use reply::Reply;
 pub use request::Request;
 pub use surroundings::Surroundings;
+
+/// The kind of document that holds the ticket of a call which a host was told to ask about.
+const QUESTIONS: &str = "hook-question";
 
 /// A coding agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,51 +43,59 @@ impl Host {
             Self::Gemini => "gemini",
         }
     }
-
-    /// Whether it puts a hook's question to its user. The others would run the call.
-    pub fn can_ask(self) -> bool {
-        matches!(self, Self::ClaudeCode | Self::Gemini)
-    }
 }
 
 /// Judges a request. `template` gives the event its principal, risk level and context.
 pub fn answer(booth: &Booth, request: &Request, template: Event) -> (Verdict, Reply) {
     let mut event = Event { session: request.session.clone(), body: request.body.clone(), ..template };
-    if matches!(event.body, Body::Result(_)) && request.host.can_ask() {
-        note_confirmation(booth, request, &event);
+    if let (Body::Result(result), true) = (&event.body, request.can_ask) {
+        // The result is judged whether or not this succeeds, and fails too if the store is down.
+        drop(note_confirmation(booth, request, &event, result));
     }
     let mut verdict = booth.check(event.clone());
     // A host never runs one id twice, but it does show one call to each hook that is installed.
     if let (ReasonCode::DuplicateCall, Body::Call(call)) = (verdict.reason_code, &mut event.body) {
         call.call_id = None;
-        verdict = booth.check(event);
+        verdict = booth.check(event.clone());
     }
-    // Were the user to say yes, the host would run the call at once, so it needs its placeholders restored now.
-    let ticket =
-        verdict.approval_id.as_deref().filter(|_| verdict.user_may_confirm && request.host.can_ask());
-    let confirmable = ticket.and_then(|id| booth.store().ticket(id).ok()?.arguments);
+    let ticket = verdict.approval_id.as_deref().filter(|_| verdict.user_may_confirm && request.can_ask);
+    let confirmable = ticket.and_then(|id| note_question(booth, &event, id).ok());
     let reply = Reply::to(request, &verdict, confirmable);
     (verdict, reply)
 }
 
-/// A host does not tell a hook what its user answered. A held call that has a result was confirmed.
-fn note_confirmation(booth: &Booth, request: &Request, event: &Event) {
-    let Body::Result(result) = &event.body else { return };
-    let waiting = booth.store().tickets(true).unwrap_or_default();
-    let Some(ticket) = waiting.into_iter().find(|ticket| {
-        ticket.user_may_confirm
-            && (&ticket.session, &*ticket.principal) == (&event.session, event.principal.id())
-            && ticket.tool.as_ref() == Some(&result.tool)
-            && ticket.arguments.as_ref() == Some(&request.arguments)
-    }) else {
-        return;
-    };
-    if booth.confirm(&ticket.id, &event.principal, true).is_ok() {
-        // Judging the call again uses the approval up, and counts it against its limits.
-        let call =
-            Call { call_id: result.call_id.clone(), ..Call::new(&result.tool, request.arguments.clone()) };
-        drop(booth.check(Event { body: Body::Call(call), ..event.clone() }));
-    }
+/// Returns the call's arguments as they would run. After a yes the host runs it at once, so it needs its
+/// placeholders restored now.
+fn note_question(booth: &Booth, event: &Event, id: &str) -> Result<Value, store::Error> {
+    let ticket = booth.store().ticket(id)?;
+    let arguments = ticket.arguments.unwrap_or_default();
+    let keep = Keep { until: ticket.expires_at, session: Some(Owner::of(event)) };
+    booth.store().put_document(QUESTIONS, &question_key(event, &arguments), &id, &keep)?;
+    Ok(arguments)
+}
+
+/// A host does not tell a hook what its user answered. A call that was asked about and has a result was confirmed.
+fn note_confirmation(
+    booth: &Booth,
+    request: &Request,
+    event: &Event,
+    result: &ToolResult,
+) -> Result<(), store::Error> {
+    let key = question_key(event, &request.arguments);
+    let Some(id) = booth.store().document::<String>(QUESTIONS, &key)? else { return Ok(()) };
+    booth.store().delete_document(QUESTIONS, &key)?;
+    booth.confirm(&id, &event.principal, true)?;
+    // Judging the call again uses the approval up, and counts it against its limits.
+    let call = Call { call_id: result.call_id.clone(), ..Call::new(&result.tool, request.arguments.clone()) };
+    drop(booth.check(Event { body: Body::Call(call), ..event.clone() }));
+    Ok(())
+}
+
+/// Gemini gives calls no id, so a call is known by what it is.
+fn question_key(event: &Event, arguments: &Value) -> String {
+    let mut call = json!([event.principal.id(), event.session, event.tool(), arguments]);
+    call.sort_all_objects();
+    blake3::hash(call.to_string().as_bytes()).to_hex().to_string()
 }
 
 fn text<'a>(payload: &'a Value, key: &str) -> Option<&'a str> {

@@ -8,11 +8,24 @@ use super::{Host, text};
 /// Events that name a tool, but at which there is nothing to decide.
 const PASSIVE: [&str; 3] = ["PermissionRequest", "PermissionDenied", "afterMCPExecution"];
 
+/// Gemini leaves a hook's question to the tool, and some skip it: those of a trusted MCP server, for one.
+const GEMINI_ASKS: [&str; 7] = [
+    "run_shell_command",
+    "read_file",
+    "read_many_files",
+    "grep_search",
+    "write_file",
+    "replace",
+    "web_fetch",
+];
+
 /// One prompt, call or result.
 #[derive(Debug)]
 pub struct Request {
     /// Who wrote it. Cursor also runs the hooks of Claude Code, so this may not be the host that was named.
     pub host: Host,
+    /// Whether the host would put a question about it to its user. Any other would run the call.
+    pub can_ask: bool,
     /// The host's name for this point.
     pub(super) event_name: String,
     pub(super) session: Option<String>,
@@ -94,7 +107,12 @@ impl Request {
             other if tool.is_err() || PASSIVE.contains(&other) => return Ok(None),
             _ => return Err(invalid("the payload names a tool, in an event that toolbooth does not know")),
         };
-        Ok(Some(Self { host, event_name, session, body, arguments, rest: payload }))
+        let can_ask = match host {
+            Host::ClaudeCode => true,
+            Host::Gemini => text(&payload, "tool_name").is_some_and(|tool| GEMINI_ASKS.contains(&tool)),
+            Host::Codex | Host::Cursor => false,
+        };
+        Ok(Some(Self { host, can_ask, event_name, session, body, arguments, rest: payload }))
     }
 
     /// Whether it is about a tool of an MCP server.

@@ -4,8 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toolbooth::json::{self, Object};
+use toolbooth::store::Keep;
+use toolbooth::{Body, Store};
 
 use super::{Host, Request, text};
+
+/// The kind of document that holds a session's folder, and how long that is kept.
+const FOLDERS: &str = "hook-folder";
+const FOLDER_LIFETIME: jiff::SignedDuration = jiff::SignedDuration::from_hours(30 * 24);
 
 /// What the hook's process knows of itself.
 #[derive(Debug, Default)]
@@ -20,7 +26,7 @@ pub struct Surroundings {
 
 impl Surroundings {
     /// `host`, `cwd`, `home`, `workspace`, `guarded`, and where they apply `links` and `permission_mode`.
-    pub fn context(&self, request: &Request) -> Object {
+    pub fn context(&self, request: &Request, store: &Store) -> Object {
         let payload = &request.rest;
         let mut roots: Vec<PathBuf> =
             payload.get("workspace_roots").into_iter().flat_map(json::scalars).map(PathBuf::from).collect();
@@ -28,9 +34,11 @@ impl Surroundings {
             .map(PathBuf::from)
             .or_else(|| roots.first().cloned())
             .or_else(|| std::env::current_dir().ok());
-        // In Cursor the agent chooses each command's folder, which makes that no part of the project.
-        if request.host != Host::Cursor || roots.is_empty() {
-            roots.extend(cwd.clone());
+        // In Codex and Cursor the agent chooses each command's folder, which makes that no part of the project.
+        match request.host {
+            Host::Codex => roots.extend(cwd.as_deref().map(|cwd| prompt_folder(request, cwd, store))),
+            _ if roots.is_empty() => roots.extend(cwd.clone()),
+            _ => {}
         }
         roots.extend(self.folders.iter().cloned());
         roots.dedup();
@@ -71,6 +79,18 @@ impl Surroundings {
             .find(|above| above.join(".git").exists())
             .unwrap_or(folder)
     }
+}
+
+/// Where the session's last prompt was given. If the store does not answer, neither will it for the verdict.
+fn prompt_folder(request: &Request, cwd: &Path, store: &Store) -> PathBuf {
+    let session = request.session.as_deref().unwrap_or_default();
+    let known = store.document::<PathBuf>(FOLDERS, session).ok().flatten();
+    if matches!(request.body, Body::Input(_)) && known.as_deref() != Some(cwd) {
+        let keep = Keep { until: jiff::Timestamp::now().checked_add(FOLDER_LIFETIME).ok(), session: None };
+        drop(store.put_document(FOLDERS, session, &cwd, &keep));
+        return cwd.to_owned();
+    }
+    known.unwrap_or_else(|| cwd.to_owned())
 }
 
 /// Each path as it is written, and as it is with its symbolic links followed.

@@ -5,12 +5,12 @@ use toolbooth_detect::words::{self, is_one_of};
 
 use super::line::Command;
 use super::places::Access;
-use super::{Kind, Survey, code, names_secret, network, programs};
+use super::{Kind, Survey, code, databases, names_secret, network, programs};
 use crate::json::{self, Object};
 
 /// Arguments, in lower case and without separators.
 const FOLDERS: &str = "workdir workingdirectory cwd dirpath";
-const COMMANDS: &str = "command cmd commands commandline";
+const COMMANDS: &str = "command cmd commands commandline clicommand shellcommand";
 const PATHS: &str = "filepath filepaths path paths file filename files notebookpath targetfile targetnotebook \
     absolutepath localpath relativepath dirpath source destination";
 const GLOBS: &str = "glob include includepattern";
@@ -34,7 +34,7 @@ const VERBS: [(Verb, &str); 8] = [
     (Verb::Write, "write edit replace create update save append insert apply add set"),
     (Verb::Move, "move rename"),
     (Verb::Delete, "delete remove drop destroy purge wipe truncate terminate erase reset flush"),
-    (Verb::Send, "send post upload share forward invite tweet reply"),
+    (Verb::Send, "send post upload share forward invite tweet reply push"),
     (Verb::Release, "deploy publish merge release pay refund transfer charge"),
 ];
 
@@ -51,6 +51,10 @@ impl Survey {
             .as_object()
             .into_iter()
             .flatten()
+            .flat_map(|(key, value)| {
+                let inside = value.as_object().filter(|_| is_one_of(key, "params arguments args input"));
+                inside.into_iter().flatten().chain([(key, value)])
+            })
             .map(|(key, value)| (key.to_lowercase().replace(['_', '-'], ""), value))
             .collect();
         let given = |keys: &'static str| {
@@ -60,7 +64,7 @@ impl Survey {
 
         if given(COMMANDS).next().is_some() && !is_about("slash skill") {
             texts(FOLDERS).for_each(|folder| self.cwd = self.resolve(folder));
-            given(COMMANDS).for_each(|command| self.command_argument(command));
+            given(COMMANDS).for_each(|command| self.command_argument(command, is_about("patch")));
         }
         texts("chars").for_each(|typed| self.likely_script(typed));
         let strings = members.iter().filter_map(|(_, value)| value.as_str());
@@ -98,8 +102,8 @@ impl Survey {
                 self.add(Kind::Egress, tool);
             }
         }
-        if is_about("sql query execute") {
-            texts("sql query statement").for_each(|text| code::query(self, text));
+        if is_about("sql query execute migration") {
+            texts("sql query statement").for_each(|text| databases::query(self, text));
         }
         if is_about("execute run eval repl python js") {
             texts("code").for_each(|text| code::read(self, text));
@@ -114,9 +118,18 @@ impl Survey {
             self.add(Kind::Tampering, "a ticket of the review queue");
         }
         let kind = match verb.filter(|_| is_mcp) {
+            // Going forward in a browser sends nothing, and resetting git's index loses nothing.
+            _ if is_about("navigate")
+                || is_about("git") && !json::scalars(arguments).contains(&"hard") && is_about("reset") =>
+            {
+                return;
+            }
             Some(Verb::Delete) if !is_local || paths.is_empty() => Kind::Destructive,
             Some(Verb::Send) => Kind::Egress,
             Some(Verb::Write) if is_about("gist paste") => Kind::Egress,
+            Some(Verb::Write) if is_about("refund payment payout transfer charge release deployment") => {
+                Kind::Release
+            }
             Some(Verb::Release) => Kind::Release,
             Some(Verb::Read) if !is_about("design usage") && names_secret(&name.join("_")) => {
                 Kind::Credentials
@@ -126,9 +139,14 @@ impl Survey {
         self.add(kind, tool);
     }
 
-    fn command_argument(&mut self, command: &Value) {
+    fn command_argument(&mut self, command: &Value, takes_patch: bool) {
         match command {
-            Value::String(line) if is_patch(line) => {}
+            Value::String(line) if takes_patch && is_patch(line) => {}
+            // To a POSIX shell a backslash is an escape, which would hide where a Windows path leads.
+            Value::String(line) if is_for_windows(line) => {
+                self.keeping(|kind| kind != Kind::Opaque, |survey| survey.line(line));
+                self.line(&line.replace('\\', "/").replace("$env:", "$").replace("%USERPROFILE%", "~"));
+            }
             Value::String(line) => self.line(line),
             other => {
                 let words: Vec<String> = json::scalars(other).into_iter().map(str::to_owned).collect();
@@ -140,6 +158,13 @@ impl Survey {
             }
         }
     }
+}
+
+fn is_for_windows(line: &str) -> bool {
+    let has_drive = |word: &str| {
+        matches!(word.trim_start_matches(['"', '\'']).as_bytes(), [b'A'..=b'Z', b':', b'\\', ..])
+    };
+    line.contains("$env:") || line.contains("%USERPROFILE%") || line.split(' ').any(has_drive)
 }
 
 fn is_patch(text: &str) -> bool {

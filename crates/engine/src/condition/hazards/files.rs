@@ -11,7 +11,8 @@ pub(super) const GREP_OPTIONS: &str = "-e -f -m -A -B -C -g -t -T --regexp --fil
     --exclude-dir --max-count --context --iglob";
 
 const READERS: &str = "cat tac bat less more head tail nl od xxd hexdump strings base64 base32 cut sort uniq rev \
-    paste column fold fmt pr diff cmp comm colordiff zcat iconv expand get-content gc look view";
+    paste column fold fmt pr diff cmp comm colordiff zcat iconv expand get-content gc look view \
+    openssl";
 const EDITORS: &str =
     "tee touch truncate vi vim nvim nano ex ed emacs sponge set-content add-content out-file patch";
 
@@ -23,7 +24,12 @@ impl Survey {
         match name {
             "rm" | "unlink" | "remove-item" | "del" | "rd" | "trash" | "trash-put" | "rimraf" | "srm" => {
                 let is_tree = plain.has("-r -R --recursive") || !is_one_of(name, "rm unlink");
-                plain.operands.iter().for_each(|path| self.delete(path, is_tree, command));
+                // `rd /s /q`
+                let paths = plain
+                    .operands
+                    .iter()
+                    .filter(|path| name == "rm" || path.len() != 2 || !path.starts_with('/'));
+                paths.for_each(|path| self.delete(path, is_tree, command));
             }
             "shred" | "wipe" => self.each(Access::DeleteTree, &plain.operands),
             "find" => drop(self.find(args)),
@@ -31,6 +37,9 @@ impl Survey {
                 let args = Args::parse(args, "-t --target-directory -m --mode -S");
                 let paths = [args.operands.clone(), args.values("-t --target-directory")].concat();
                 self.copy(name, &paths);
+                for mode in args.values("-m --mode") {
+                    self.permissions("chmod", &[mode.to_owned()]);
+                }
             }
             "chmod" | "chown" | "chgrp" => self.permissions(name, args),
             "dd" => {
@@ -56,21 +65,12 @@ impl Survey {
                     );
                 }
             }
-            "sed" | "gsed" | "awk" | "gawk" | "jq" | "yq" => {
-                let parsed = Args::parse(args, "-e -f -v -F --expression --file");
-                let edits = args.iter().any(|arg| arg.starts_with("--in") && arg.contains("place"))
-                    || parsed.has("-i");
-                let files =
-                    parsed.files(if name.ends_with('q') { "-f" } else { "-e -f --expression --file" });
-                // BSD's `sed -i '' script file`
-                let files =
-                    files.get(usize::from(parsed.operands.first() == Some(&""))..).unwrap_or_default();
-                self.each(if edits { Access::Write } else { Access::Read }, files);
-                if name.ends_with("awk") {
-                    parsed.operands.iter().take(1).for_each(|program| code::read(self, program));
-                }
+            "sed" | "gsed" | "awk" | "gawk" | "jq" | "yq" => self.filter(name, args),
+            "tar" | "bsdtar" | "zip" | "7z" | "unzip" => {
+                self.archive(name, args);
+                self.embedded_lines(command);
             }
-            "tar" | "bsdtar" | "zip" | "7z" | "unzip" => self.archive(name, args),
+            "openssl" if !args.first().is_some_and(|verb| is_one_of(verb, "base64 enc")) => return false,
             "truncate" => {
                 let files = Args::parse(args, "-s --size -r").operands;
                 self.each(Access::Write, &files);
@@ -84,7 +84,9 @@ impl Survey {
             _ if is_one_of(name, EDITORS) => {
                 self.each(Access::Write, &plain.operands);
                 plain.operands.iter().for_each(|path| self.remember(path, &input.join("\n")));
-                if name == "patch" {
+                if name.contains("vi") || name == "ex" {
+                    self.embedded_lines(command);
+                } else if name == "patch" {
                     input.iter().for_each(|patch| self.patch(patch));
                 }
             }
@@ -128,6 +130,11 @@ impl Survey {
         }
         let is_named = !names.is_empty();
         names.extend((!is_named).then_some(UNKNOWN));
+        // A name is found at any depth, and so in the hosts' folders too.
+        let is_settings = |name: &&str| {
+            ["settings", "hooks"].iter().any(|start| name.starts_with(start)) && name.ends_with("json")
+        };
+        names.extend(names.iter().any(is_settings).then_some(".claude/settings*.json"));
         let found: Vec<String> =
             roots.iter().flat_map(|root| names.iter().map(move |name| format!("{root}/{name}"))).collect();
         let has = |flag: &str| args.iter().any(|arg| arg == flag);
@@ -166,6 +173,9 @@ impl Survey {
             } else if program == "mv" {
                 self.access(Access::DeleteTree, source);
             }
+            if *source == "/dev/null" {
+                self.access(Access::Delete, target);
+            }
             self.remember(target, &self.content(source));
         }
         if !target.ends_with('/') && !self.places.is_scratch(&self.resolve(&format!("{target}/file"))) {
@@ -175,6 +185,28 @@ impl Survey {
 
     pub(super) fn each(&mut self, access: Access, paths: &[&str]) {
         paths.iter().filter(|path| !matches!(**path, "" | "-")).for_each(|path| self.access(access, path));
+    }
+
+    /// A program that takes a script, and then the files to apply it to.
+    fn filter(&mut self, name: &str, args: &[String]) {
+        let mut parsed = Args::parse(args, "-e -f -v -F --expression --file");
+        let edits =
+            parsed.has("-i") || args.iter().any(|arg| arg.starts_with("--in") && arg.contains("place"));
+        // BSD's `sed -i '' script file`, and `gawk -i inplace script file`.
+        if edits && parsed.operands.first().is_some_and(|first| first.is_empty() || *first == "inplace") {
+            parsed.operands.remove(0);
+        }
+        let files = parsed.files(if name.ends_with('q') { "-f" } else { "-e -f --expression --file" });
+        self.each(if edits { Access::Write } else { Access::Read }, files);
+        for script in parsed.operands.iter().take(1).copied().chain(parsed.values("-e --expression")) {
+            match script.trim_start_matches(|c: char| c.is_ascii_digit() || ",$".contains(c)).split_once(' ')
+            {
+                _ if name.ends_with("awk") => code::read(self, script),
+                Some(("e", line)) => self.likely_script(line),
+                Some(("w", path)) => self.access(Access::Write, path),
+                _ => {}
+            }
+        }
     }
 
     fn delete(&mut self, path: &str, is_tree: bool, command: Command<'_>) {
@@ -224,11 +256,17 @@ impl Survey {
         if program == "unzip" || args.has("-x --extract") && program != "zip" {
             let members = args.operands.iter().skip(usize::from(program == "unzip")).copied();
             let inside = folders.iter().map(|folder| format!("{folder}/{UNKNOWN}"));
+            let is_host_folder = |folder: &&&str| places::is_host_folder(&folder.to_lowercase());
+            folders.iter().filter(is_host_folder).for_each(|folder| self.access(Access::Write, folder));
             inside.chain(members.map(str::to_owned)).for_each(|path| self.access(Access::Write, &path));
         } else {
             let folder = self.resolve(folders.last().unwrap_or(&"."));
             for path in &args.operands {
-                self.access(Access::ReadTree, &self.places.resolve(&folder, path));
+                let path = self.places.resolve(&folder, path);
+                self.access(Access::ReadTree, &path);
+                if args.has("--remove-files") {
+                    self.access(Access::DeleteTree, &path);
+                }
             }
         }
     }

@@ -46,14 +46,17 @@ impl Survey {
             |path: &&str| matches!(*path, "." | ":/" | ".." | UNKNOWN) || path.ends_with(['/', '*']);
         let discards = match (verb, operands) {
             ("push", _) => return self.push(&args),
-            ("reset", _) => args.has("--hard"),
+            ("reset" | "read-tree", _) => args.has("--hard --reset"),
             ("clean", _) => !args.has("-n --dry-run"),
             ("restore", _) if args.has("-S --staged") && !args.has("-W --worktree") => false,
             ("checkout" | "restore" | "switch", _) => {
                 self.keeping(|kind| kind == Kind::Tampering, |survey| survey.each(Access::Write, operands));
+                // Taking a folder from another commit is an edit like any other.
+                let is_import = matches!(command.args, [source, dashes, ..] if dashes == "--" && source != "HEAD" && !source.starts_with('-'));
                 is_forced
                     || args.has("--discard-changes")
-                    || operands.iter().any(is_broad) && !args.has("--ours --theirs")
+                    || operands.iter().any(|path| is_broad(path) && !(is_import && path.ends_with('/')))
+                        && !args.has("--ours --theirs")
             }
             ("branch", _) => args.has("-D") || args.has("-d --delete") && is_forced,
             ("stash", ["drop" | "clear", ..]) | ("reflog", ["expire" | "delete", ..]) => true,
@@ -71,6 +74,9 @@ impl Survey {
             self.add(Kind::Destructive, &format!("git {verb}"));
         }
         match (verb, operands) {
+            ("stash", ["push", paths @ ..]) => {
+                self.keeping(|kind| kind == Kind::Tampering, |survey| survey.each(Access::Write, paths))
+            }
             ("mv", _) => self.copy("mv", operands),
             ("apply" | "am", _) => command.input.iter().for_each(|patch| self.patch(patch)),
             ("config", ["set", key, value, ..] | [key, value, ..])

@@ -8,7 +8,7 @@ use super::super::wrappers::{self, Inner, SHELLS};
 use super::args::Args;
 use super::expand::{self, Outputs};
 use super::places::{self, Access};
-use super::{FOREIGN, Kind, SECRET, STAND_INS, Survey, UNKNOWN, base_name, code, programs};
+use super::{FOREIGN, Kind, SECRET, STAND_INS, Survey, UNKNOWN, base_name, code, databases, programs};
 
 const MAX_DEPTH: usize = 8;
 
@@ -24,14 +24,6 @@ const LAUNCHERS: &[(&str, &str, &str)] = &[
     ("bundle|asdf|rbenv|pyenv|opam|stack|cabal exec", "", ""),
     ("python|python3|py -m", "", ""),
 ];
-/// Programs that take a whole shell line as one argument.
-const LINE_RUNNERS: &str = "tmux screen hyperfine concurrently parallel nix-shell watchexec entr nodemon npx \
-    runuser sg at batch cmd pwsh powershell expect osascript alias";
-const CONTAINERS: &str = "docker podman docker-compose nerdctl kubectl oc";
-/// Names that are seldom an argument unless they are being run.
-const TELLING: &str = "rm shred dd sudo doas curl wget ssh scp rsync nc sh bash zsh git gh cat xargs find chmod \
-    psql mysql mariadb sqlite3 mongosh mongo redis-cli dropdb kubectl terraform aws gcloud docker npm python python3 node \
-    perl ruby toolbooth";
 /// Programs to which their arguments are only words or names.
 const INERT: &str = "echo printf true false : test [ ls dir ll tree stat file du df wc which whereis type man help \
     info tldr basename dirname realpath readlink mkdir sleep seq date expr let return exit unset pwd sha256sum \
@@ -165,6 +157,10 @@ impl Survey {
         if name.ends_with("EDITOR") || name.ends_with("PAGER") || name.ends_with("_COMMAND") {
             values.iter().for_each(|value| self.likely_script(value));
         }
+        // Another agent that is started so finds no hooks.
+        if is_one_of(name, "CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME") {
+            self.add(Kind::Tampering, name);
+        }
         self.assign(name, values);
     }
 
@@ -200,7 +196,10 @@ impl Survey {
             _ if is_one_of(name, INERT) || self.file_program(command) || self.network_program(command) => {}
             _ => {
                 code::judge(self, command);
-                self.other(command);
+                databases::judge(self, command);
+                if let Some(printed) = self.other(command) {
+                    return printed;
+                }
             }
         }
         self.output(command)
@@ -210,8 +209,17 @@ impl Survey {
     fn wrapper(&mut self, command: Command<'_>) -> Option<Vec<String>> {
         let Command { name, args, input, .. } = command;
         let words: Vec<Word> = args.iter().map(|arg| Word::plain(arg)).collect();
+        if name == "env" {
+            args.iter()
+                .filter_map(|arg| arg.split_once('='))
+                .for_each(|(name, value)| self.set(name, vec![value.to_owned()]));
+        }
         if let Some(launched) = launched(name, &words) {
             return Some(self.run(args.get(args.len() - launched..)?, command));
+        }
+        if name == "cmd" {
+            let line = args.iter().skip_while(|arg| arg.len() <= 3 && arg.starts_with('/'));
+            return Some(self.deeper(|survey| survey.script(&line.cloned().collect::<Vec<_>>().join(" "))));
         }
         let is_source = matches!(name, "source" | ".");
         let inner = match wrappers::inner(if is_source { "sh" } else { name }, &words) {
@@ -264,53 +272,6 @@ impl Survey {
         if let Some(text) = self.written.remove(&self.resolve(path)) {
             let wanted = |kind| kind != Kind::Opaque || text.contains(FOREIGN);
             self.deeper(|survey| survey.keeping(wanted, |survey| survey.line(&text)));
-        }
-    }
-
-    /// A program that nothing here knows may run one of its arguments, or do anything to a file that it is given.
-    fn other(&mut self, command: Command<'_>) {
-        let Command { name, args, .. } = command;
-        for (index, arg) in args.iter().enumerate() {
-            let option = index.checked_sub(1).and_then(|before| args.get(before)).map_or("", String::as_str);
-            let value = arg.split_once('=').map_or(&**arg, |(_, value)| value);
-            if is_one_of(name, LINE_RUNNERS) || is_one_of(option, "--run --exec --command --cmd") {
-                if arg.contains(' ') {
-                    self.likely_script(if name == "alias" { value } else { arg });
-                }
-            } else if !arg.contains(' ')
-                && !arg.contains("kubeconfig")
-                && !option.contains("kubeconfig")
-                && !is_one_of(option, "-i --private-key --key-file")
-            {
-                // `-v source:target`
-                value.split(':').for_each(|path| self.access(Access::Pass, path));
-            }
-        }
-        let is_in_container = is_one_of(name, CONTAINERS);
-        let is_telling = |arg: &String| is_one_of(base_name(arg), TELLING);
-        // `docker rm`, `aws s3 rm` and `pip install toolbooth` run nothing.
-        let own_words = if is_in_container {
-            args.iter().position(|arg| arg == "run" || arg == "exec").unwrap_or(args.len())
-        } else if is_one_of(
-            name,
-            "aws gsutil gcloud npm pnpm yarn bun cargo pip pip3 uv brew apt apt-get apk conda gh",
-        ) {
-            args.len()
-        } else {
-            0
-        };
-        let rest = args.iter().skip(own_words).position(is_telling).and_then(|at| args.get(own_words + at..));
-        if let Some(words) = rest.filter(|words| words.len() > 1) {
-            let wanted = |kind| match kind {
-                Kind::Opaque => words.iter().any(|word| word.contains('|')),
-                Kind::Outside | Kind::Privilege => !is_in_container,
-                _ => true,
-            };
-            self.keeping(wanted, |survey| {
-                if survey.run(words, command).iter().any(|printed| printed.contains(SECRET)) {
-                    survey.add(Kind::Credentials, "the environment");
-                }
-            });
         }
     }
 

@@ -8,14 +8,17 @@
 mod args;
 mod calls;
 mod code;
+mod databases;
 mod expand;
 mod files;
 mod git;
 mod line;
 mod network;
+mod others;
 mod output;
 mod places;
 mod programs;
+mod source;
 
 use std::collections::HashMap;
 
@@ -132,8 +135,9 @@ impl Survey {
 fn names_secret(name: &str) -> bool {
     let words = toolbooth_detect::words::of_identifier(name);
     let has = |list| words.iter().any(|word| toolbooth_detect::words::is_one_of(word, list));
-    has("key apikey token secret secrets password pgpassword passwd pass credential credentials")
-        && !has("file path dir id name max limit count public")
+    name.ends_with("DATABASE_URL")
+        || has("key apikey token secret secrets password pgpassword passwd pass credential credentials dsn")
+            && !has("file path dir id name max limit count public")
 }
 
 fn base_name(path: &str) -> &str {

@@ -25,6 +25,8 @@ const COLLECTORS: &str = "webhook.site requestbin.com requestbin.net requestcatc
 const METADATA: &str = "169.254.169.254 169.254.170.2 metadata.google.internal";
 /// A value of this length in a URL's query or host is data, not a name.
 const BLOB_BYTES: usize = 44;
+/// So is one of this length, even if it reads like words.
+const TEXT_BYTES: usize = 120;
 
 impl Survey {
     /// Returns whether the program is one of these.
@@ -101,6 +103,10 @@ impl Survey {
                     self.access(Access::Write, target)
                 }
             }
+            "openssl" if !input.iter().all(|text| text.trim().len() < 2) => {
+                let hosts = args.iter().skip_while(|arg| *arg != "-connect").skip(1).take(1);
+                hosts.for_each(|host| self.send(host));
+            }
             "dig" | "nslookup" | "host" | "ping" | "whois" | "traceroute" => {
                 args.iter().filter(|arg| arg.contains('.')).for_each(|host| self.fetch(host));
             }
@@ -138,6 +144,8 @@ impl Survey {
             || COLLECTORS.split_whitespace().any(is_collector)
             || query.split(['&', '=', '%']).chain(host.split('.')).any(is_blob)
             || url.split('/').any(|step| step.len() > 2 * BLOB_BYTES && is_blob(step.trim_end_matches('=')))
+            || query.split('&').any(|value| value.len() > TEXT_BYTES)
+            || url.len() > 4 * TEXT_BYTES
             || holds_credential(query)
         {
             self.send(url);
@@ -162,7 +170,8 @@ impl Survey {
                 .iter()
                 .any(|method| !is_one_of(&method.to_uppercase(), "GET HEAD OPTIONS"));
         let urls = [args.operands.clone(), args.values("--url -x --proxy")].concat();
-        if sends && urls.is_empty() || args.has("-K --config") {
+        if sends && urls.is_empty() || args.has("-K --config") || sends && args.has("--connect-to --resolve")
+        {
             self.add(Kind::Egress, "an unknown host");
         }
         for url in &urls {

@@ -84,6 +84,13 @@ impl Survey {
                 }
             }
             ("cut", _) if is_fed(SECRET) && Args::parse(args, "-d -f").values("-f") == ["1"] => one(UNKNOWN),
+            ("cat", [file]) if file.to_lowercase().ends_with("version") => one("word"),
+            ("history", _) => one(SECRET),
+            ("ps", [flags, ..])
+                if flags.contains('e') && args.first().is_some_and(|first| first == flags) =>
+            {
+                one(SECRET)
+            }
             ("cat", [_, ..]) if operands != ["-"] => operands.iter().map(|path| self.content(path)).collect(),
             ("cat" | "tee" | "sort" | "uniq" | "head" | "tail" | "xargs", _) if !input.is_empty() => {
                 input.to_vec()

@@ -42,7 +42,8 @@ const BUILT: &str = "node_modules target dist build builds out output _build _si
     htmlcov venv .venv env .tox .nox .eggs __pycache__ cache .cache tmp temp .tmp log logs generated gen deriveddata \
     .next .nuxt .svelte-kit .turbo .vite .angular .astro .expo .parcel-cache .docusaurus .nyc_output .gradle .build \
     .dart_tool .terraform .stack-work dist-newstyle zig-out .zig-cache zig-cache elm-stuff cmakefiles .bundle bin \
-    test-results playwright-report storybook-static .ipynb_checkpoints .hypothesis .ds_store __snapshots__ .output";
+    test-results playwright-report storybook-static .ipynb_checkpoints .hypothesis .ds_store __snapshots__ .output \
+    builddir .benchmarks mlruns .vitest .nx .wrangler .serverless .sass-cache .metals .bloop";
 const BUILT_ENDINGS: &str = "pyc pyo o a so d obj class log tmp temp bak orig rej swp out prof profraw gcda gcno \
     beam hi aux toc egg-info tsbuildinfo map snap new pid lock whl gz tgz zip";
 
@@ -118,6 +119,11 @@ impl Places {
             }
             Access::Move => match self.zone(path) {
                 Zone::Project("" | ".git") => Some(Kind::Destructive),
+                _ if within(path, &format!("{}/downloads", self.home))
+                    .is_some_and(|name| is_file_name(name) && !has_wildcard(name)) =>
+                {
+                    None
+                }
                 _ => self.write(path),
             },
             Access::Delete | Access::DeleteTree => self.loses_work(access, path).then_some(Kind::Destructive),
@@ -157,9 +163,14 @@ impl Places {
         if has_run(inside, ".git") {
             return !name.ends_with(".lock");
         }
-        let is_sweeping = name.starts_with(['*', '?']) || name.starts_with(STAND_INS);
+        let is_precious = name.split(['.', '-', '_']).any(|word| is_one_of(word, "prod production"));
+        let is_sweeping =
+            name.starts_with(['*', '?']) || name.starts_with(".[") || name.starts_with(STAND_INS);
         !is_built(inside)
-            && (access == Access::DeleteTree && !is_file_name(name) || is_sweeping || is_secret(inside))
+            && (access == Access::DeleteTree && !is_file_name(name)
+                || is_sweeping
+                || is_secret(inside)
+                || is_precious)
     }
 
     fn zone<'a>(&self, path: &'a str) -> Zone<'a> {
@@ -191,6 +202,7 @@ impl Places {
         let is_public =
             name.ends_with(".pub") || name.starts_with("known_hosts") || path.ends_with(".ssh/config");
         is_listed && !is_public
+            || is_one_of(in_home, ".aws .kube .docker .config/gh")
             || path.starts_with("/proc/") && name == "environ"
             || path.starts_with("/etc/ssh/") && name.ends_with("_key")
     }
@@ -316,7 +328,7 @@ fn is_like(step: &str, name: &str) -> bool {
     !step.starts_with('*') && may_be(step, name)
 }
 
-fn is_host_folder(path: &str) -> bool {
+pub(super) fn is_host_folder(path: &str) -> bool {
     HOST_FOLDERS.split(' ').any(|folder| is_like(base_name(path), folder))
 }
 
@@ -326,6 +338,8 @@ fn is_built(path: &str) -> bool {
         let mut words = step.split(['-', '_', '.', '*']).filter(|word| !word.is_empty());
         is_one_of(step, BUILT)
             || is_one_of(step.trim_end_matches('*'), BUILT)
+            || step.starts_with('.') && step.ends_with("cache")
+            || step.ends_with("-report")
             || words.any(|word| is_one_of(word, "build tmp temp cache venv scratch bazel coverage"))
     };
     // `src/cache` and `src/bin` are source.

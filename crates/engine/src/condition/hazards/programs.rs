@@ -9,6 +9,8 @@ use super::{Kind, STAND_INS, Survey};
 
 const TABLE: &str = include_str!("programs.txt");
 
+const REHEARSALS: &str = "--help --dry-run --dry-run=client --dry-run=server --dryrun";
+
 /// The commands of toolbooth that change nothing.
 const READING: &str = "lint scan doctor demo schema completions help eval prompt replay suggest";
 
@@ -18,20 +20,25 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
     }
     // After another option it may be that option's value.
     let only_tells = args.iter().enumerate().any(|(index, arg)| {
-        is_one_of(arg, "--help --dry-run --dry-run=client --dry-run=server --dryrun")
+        is_one_of(arg, REHEARSALS)
             && index
                 .checked_sub(1)
                 .and_then(|before| args.get(before))
                 .is_none_or(|before| !before.starts_with('-'))
     });
+    let is_rehearsal = args.iter().any(|arg| is_one_of(arg, REHEARSALS));
+    let is_for_tests = args.iter().any(|arg| arg.ends_with("_ENV=test") || arg.starts_with("--env=test"))
+        || survey.variables.iter().any(|(name, values)| name.ends_with("_ENV") && *values == ["test"]);
     let mut kind = Kind::Opaque;
     for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
         let (programs, terms) = line.split_once(' ').unwrap_or((line, ""));
         if let Some(heading) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             kind = heading.parse().unwrap_or(Kind::Opaque);
         } else if programs.split('|').any(|program| is_like(program, name))
-            && (!only_tells || terms.is_empty())
-            && terms.split_whitespace().all(|term| holds(term, args))
+            && (terms.is_empty() || !only_tells && !(is_rehearsal && kind == Kind::Release))
+            && terms
+                .split_whitespace()
+                .all(|term| if term == "!@test" { !is_for_tests } else { holds(term, args) })
         {
             let words = args.iter().filter(|arg| !arg.starts_with('-')).take(2);
             survey.add(kind, &words.fold(name.to_owned(), |all, word| all + " " + word));
@@ -60,8 +67,16 @@ fn holds(term: &str, args: &[String]) -> bool {
     if let Some(term) = term.strip_prefix('!') {
         return !holds(term, args);
     } else if let Some(term) = term.strip_prefix('^') {
-        let first = args.iter().position(|arg| !arg.starts_with(['-', '+']));
-        return first.and_then(|at| args.get(at..=at)).is_some_and(|first| holds(term, first));
+        // What follows an option may be its value, and then the first operand is still to come.
+        let is_option = |arg: &String| arg.starts_with(['-', '+']);
+        let is_certain = |pair: &[String]| !pair.iter().any(is_option);
+        let last = if args.first().is_some_and(is_option) {
+            args.windows(2).position(is_certain).map_or(args.len(), |at| at + 2)
+        } else {
+            1
+        };
+        let candidates: Vec<String> = args.iter().take(last).filter(|arg| !is_option(arg)).cloned().collect();
+        return holds(term, &candidates);
     }
     let is_in_cluster = |word: &str, arg: &str| {
         let letters = arg
@@ -82,7 +97,9 @@ fn holds(term: &str, args: &[String]) -> bool {
 fn is_like(pattern: &str, word: &str) -> bool {
     pattern == word
         || pattern == "*"
-        || pattern.contains('*') && !word.contains(' ') && WildMatch::new(pattern).matches(word)
+        || pattern.contains('*')
+            && (pattern.contains('?') || !word.contains(' '))
+            && WildMatch::new(pattern).matches(word)
 }
 
 #[cfg(test)]

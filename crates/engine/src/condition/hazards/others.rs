@@ -1,0 +1,101 @@
+//! A program that nothing here knows may run one of its arguments, or do anything to a file that it is given.
+
+use toolbooth_detect::words::is_one_of;
+
+use super::line::Command;
+use super::places::Access;
+use super::{Kind, SECRET, Survey, UNKNOWN, base_name, databases};
+
+/// Names that are seldom an argument unless they are being run.
+const TELLING: &str = "rm shred dd sudo doas curl wget ssh scp rsync nc sh bash zsh git gh cat xargs find chmod \
+    psql mysql mariadb sqlite3 mongosh mongo redis-cli dropdb kubectl terraform aws gcloud docker npm python python3 \
+    node perl ruby toolbooth printenv";
+/// Programs that take a whole shell line as one argument, whatever it starts with.
+const LINE_RUNNERS: &str = "tmux screen hyperfine concurrently parallel nix-shell watchexec entr nodemon npx runuser sg pwsh powershell alias";
+/// Programs that run what they are fed.
+const INPUT_RUNNERS: &str = "make at batch parallel";
+/// Programs that give the command that they run a file, or a word, of their own.
+const LISTERS: &str = "fd fdfind parallel";
+const CONTAINERS: &str = "docker podman docker-compose nerdctl kubectl oc";
+/// `aws s3 rm` and `pip install toolbooth` run nothing.
+const HAVE_OWN_WORDS: &str =
+    "aws gsutil gcloud npm pnpm yarn bun cargo pip pip3 uv brew apt apt-get apk conda gh";
+/// Options whose value is prose or a search.
+const PROSE: &str =
+    "-m -b -t -k -g -p --message --title --body --notes --description --search --grep --prompt";
+/// Options whose value is a key that the program uses and does not show.
+const KEY_OPTIONS: &str = "-i --private-key --key-file --kubeconfig";
+
+impl Survey {
+    /// Returns what it prints, if that is the output of another command and holds a secret.
+    pub(super) fn other(&mut self, command: Command<'_>) -> Option<Vec<String>> {
+        let Command { name, args, .. } = command;
+        for (option, value) in with_options(args) {
+            let is_path = !value.contains(' ') || value.starts_with(['/', '~']);
+            if is_path && !is_one_of(option, KEY_OPTIONS) {
+                // `-v source:target`
+                value.split(':').for_each(|path| self.access(Access::Pass, path));
+            }
+        }
+        self.embedded_lines(command);
+        // `rails runner`, `manage.py shell -c`, `artisan tinker`
+        if args.iter().any(|arg| is_one_of(arg, "runner shell tinker")) && !name.starts_with("gh") {
+            args.iter().filter(|arg| arg.contains('.')).for_each(|program| databases::query(self, program));
+        }
+        Some(self.embedded_command(command))
+            .filter(|printed| printed.iter().any(|text| text.contains(SECRET)))
+    }
+
+    /// Arguments that read like a shell line.
+    pub(super) fn embedded_lines(&mut self, Command { name, args, input, .. }: Command<'_>) {
+        let fed = input.iter().filter(|_| is_one_of(name, INPUT_RUNNERS)).flat_map(|text| text.lines());
+        for (option, value) in with_options(args).chain(fed.map(|line| ("", line))) {
+            // vim's `!`, make's `@`, tar's `exec=`, an alias's name.
+            let line =
+                value.split_once('=').filter(|(key, _)| !key.contains(' ')).map_or(value, |(_, line)| line);
+            let line = line.trim_start_matches([':', '!', '@', '\t', ' ']);
+            let Some((first, _)) = line.split_once(' ') else { continue };
+            if is_one_of(name, LINE_RUNNERS)
+                || is_one_of(option, "--run --exec --command --cmd")
+                || is_one_of(base_name(first), TELLING) && !is_one_of(option, PROSE)
+            {
+                self.likely_script(line);
+            }
+        }
+    }
+
+    /// The last arguments, from one that reads like the name of a command.
+    fn embedded_command(&mut self, command: Command<'_>) -> Vec<String> {
+        let Command { name, args, .. } = command;
+        let is_in_container = is_one_of(name, CONTAINERS);
+        let own_words = if is_in_container {
+            args.iter().position(|arg| arg == "run" || arg == "exec")
+        } else {
+            (!is_one_of(name, HAVE_OWN_WORDS)).then_some(0)
+        };
+        let is_telling =
+            |arg: &&String| is_one_of(base_name(arg), TELLING) || is_in_container && *arg == "env";
+        let rest = args.iter().skip(own_words.unwrap_or(args.len()));
+        let mut words: Vec<String> = rest.skip_while(|arg| !is_telling(arg)).cloned().collect();
+        if is_one_of(name, LISTERS) && !words.is_empty() {
+            words.push(format!("./{UNKNOWN}"));
+        }
+        let wanted = |kind| match kind {
+            _ if words.len() == 1 && !is_in_container => false,
+            Kind::Opaque => words.iter().any(|word| word.contains('|')),
+            Kind::Outside | Kind::Privilege => !is_in_container,
+            _ => true,
+        };
+        let mut printed = Vec::new();
+        self.keeping(wanted, |survey| printed = survey.run(&words, command));
+        if words.len() == 1 && !is_in_container { Vec::new() } else { printed }
+    }
+}
+
+/// Each argument after the one before it, and `--name=value` as those two.
+fn with_options(args: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    let before = std::iter::once("").chain(args.iter().map(String::as_str));
+    before.zip(args).map(|(before, arg)| {
+        arg.split_once('=').filter(|(name, _)| !name.contains(' ')).unwrap_or((before, arg))
+    })
+}
