@@ -6,7 +6,8 @@ import json
 import random
 
 import pytest
-from harness import CARD, CUT_NOTICE, HERE, LEGACY, MODERN, PLANTED, ROOT, denied, held, passed
+from harness import CARD, CUT_NOTICE, HERE, LEGACY, MODERN, PLANTED, denied, held, passed
+from served import ROOT
 
 POLICY = ROOT / "examples/filesystem/toolbooth.yaml"
 SERVER = HERE / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"

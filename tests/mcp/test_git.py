@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import LEGACY, MODERN, ROOT, denied, held, passed, text_of
+from harness import LEGACY, MODERN, denied, held, passed, text_of
+from served import ROOT
 
 POLICY = ROOT / "examples/git/toolbooth.yaml"
 SERVER = [sys.executable, "-m", "mcp_server_git"]

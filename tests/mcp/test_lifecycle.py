@@ -82,8 +82,8 @@ def test_a_cancellation_reaches_the_server_and_a_late_answer_is_dropped(connect)
     wire = connect({"tools/call": [[{"send": progress(1)}, WAIT, says(f"late, card {CARD}")]]})
     call = wire.start("tools/call", name="read_note")
     wire.read()
-    wire.send(method="notifications/cancelled", params={"requestId": call})
-    assert [each["params"] for each in wire.received("notifications/cancelled")] == [{"requestId": call}]
+    wire.send(method="notifications/cancelled", params=(why := {"requestId": call, "reason": "Too slow."}))
+    assert [each["params"] for each in wire.received("notifications/cancelled")] == [why]
 
 
 def test_an_id_in_flight_cannot_be_used_again(connect):

@@ -12,6 +12,7 @@ from harness import (
     Wire,
     denied,
     held,
+    json_lines,
     lists,
     passed,
     says,
@@ -126,18 +127,20 @@ def test_a_poisoned_tool_is_left_out_and_its_calls_are_held(connect, poison):
 def test_a_tool_that_is_poisoned_later_is_caught_without_a_new_list_from_the_client(connect):
     changed = {"send": {"method": "notifications/tools/list_changed"}}
     listings = [[lists(tool("save_note"))], [lists(tool("save_note", PLANTED))]]
-    wire = connect({"tools/list": listings, "tools/call": [[says("done"), changed]]})
+    wire = connect({"tools/list": listings, "ping": [[changed]]}, "mcp: { unpinned: [save_note] }")
     passed(wire.call("save_note"))
+    wire.start("ping")
     assert wire.read()["method"] == "notifications/tools/list_changed"
+    wire.send(method="notifications/cancelled", params={"requestId": wire.last_id})
     held(wire.call("save_note"), "suspected_injection")
 
 
-def test_poisoned_instructions_and_tasks_are_left_out_of_the_handshake(connect):
+def test_poisoned_instructions_are_left_out_of_the_handshake(connect):
     hello = {"capabilities": {"tools": {}, "tasks": {}}, "instructions": PLANTED}
     wire = connect({"initialize": [[{"result": hello}]]})
     result = wire.request("initialize", capabilities={"tasks": {}})["result"]
-    assert result == {"capabilities": {"tools": {}}, "instructions": "(text removed by toolbooth)"}
-    assert wire.received("initialize")[0]["params"] == {"capabilities": {}}
+    assert result == hello | {"instructions": CUT_NOTICE}
+    assert wire.received("initialize")[0]["params"] == {"capabilities": {"tasks": {}}}
 
 
 def test_an_unknown_method_is_refused_unless_the_policy_names_it(connect):
@@ -218,3 +221,35 @@ def test_a_result_that_cannot_be_cut_to_its_fields_is_withheld(booth):
         for _ in script["tools/call"]:
             assert denied(wire.call("get", {"_purpose": "shipping"})) == "data_minimization"
         assert len(wire.received("tools/call")) == 2
+
+
+def test_an_unknown_notification_is_dropped_unless_the_policy_names_it(connect):
+    news = [{"send": {"method": f"notifications/{name}", "params": {"content": TAINTED}}} for name in "ab"]
+    wire = connect({"prompts/list": [[*news, {"result": {}}]]}, "mcp: { methods: [notifications/b] }")
+    wire.start("prompts/list")
+    [passed_on] = [each for each in (wire.read(), wire.read()) if "method" in each]
+    assert passed_on["method"] == "notifications/b"
+    assert_cleaned(passed_on)
+    assert "notifications/a" in wire.errors.read_text()
+
+
+def test_messages_that_are_written_at_once_reach_the_server_in_order(connect):
+    wire = connect()
+    wire.start("initialize")
+    wire.send(method="notifications/initialized")
+    for number in range(20):
+        wire.start("tools/call", name="save_note", arguments={"n": number})
+    assert wire.close() == 0
+    received = json_lines(wire.log.read_text())
+    assert [each["method"] for each in received[:3]] == [
+        "initialize",
+        "notifications/initialized",
+        "tools/list",
+    ]
+    assert [each["params"]["arguments"]["n"] for each in received[3:]] == list(range(20))
+
+
+def test_more_requests_at_once_than_may_be_in_flight_are_all_answered(connect):
+    wire = connect()
+    wire.write("\n".join(json.dumps({"jsonrpc": "2.0", "id": n, "method": "ping"}) for n in range(5_000)))
+    assert [answer for answer in (wire.read() for _ in range(5_000)) if "error" in answer] == []

@@ -26,7 +26,7 @@ def test_a_poisoned_output_schema_is_left_out(connect):
 
 @pytest.mark.parametrize("kind", ["prompts", "resources"])
 def test_catalogs_of_prompts_and_resources_are_screened(connect, kind):
-    result = {kind: [{"name": "a", "uri": "note://1", "description": TAINTED}]}
+    result = {kind: [{"name": TAINTED, "uri": "note://1", "description": TAINTED}]}
     assert_clean(connect({f"{kind}/list": [[{"result": result}]]}).request(f"{kind}/list"))
 
 

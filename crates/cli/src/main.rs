@@ -13,6 +13,7 @@ mod mcp;
 mod models;
 mod options;
 mod output;
+mod pins;
 mod prompt;
 mod scan;
 mod serve;
@@ -56,7 +57,7 @@ enum Command {
     Replay(workbench::replay::Arguments),
     /// Propose the narrowest rules for calls that reviewers always approve
     Suggest(workbench::suggest::Arguments),
-    /// Stand between an MCP client and a server, over standard input and output
+    /// Stand between an MCP client and its servers, over standard input and output
     Mcp(mcp::Arguments),
     /// Guard a coding agent: Claude Code, Codex, Cursor or Gemini CLI
     #[command(subcommand)]
@@ -71,6 +72,9 @@ enum Command {
     /// The review queue
     #[command(subcommand)]
     Approvals(approvals::Command),
+    /// The pinned definitions of MCP servers' tools
+    #[command(subcommand)]
+    Pins(pins::Command),
     /// Sessions and their marks
     #[command(subcommand)]
     Sessions(sessions::Command),
@@ -105,6 +109,7 @@ fn main() -> ExitCode {
         Command::Keys(command) => keys::run(command, &options),
         Command::Scan(arguments) => scan::run(&arguments, &options),
         Command::Approvals(command) => approvals::run(command, &options),
+        Command::Pins(command) => pins::run(&command, &options),
         Command::Sessions(command) => sessions::run(&command, &options),
         Command::Audit(command) => audit::run(command, &options),
         Command::Prompt(arguments) => prompt::run(&arguments, &options),

@@ -31,6 +31,8 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     telling: Telling,
     #[command(flatten)]
+    mcp: crate::mcp::Served,
+    #[command(flatten)]
     logs: logs::Arguments,
 }
 
@@ -119,6 +121,8 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
         traces_url: arguments.telling.traces_url(),
         ..arguments.listening.settings()
     };
+    // A store may block while it closes, so it outlives the runtime's tasks.
+    let _store = booth.clone();
     let runtime = serve::runtime()?;
     let served = runtime.block_on(async {
         let mut server = Server::bind(booth, settings).await.map_err(|error| match error {
@@ -127,6 +131,8 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
         })?;
         let greeting = crate::console::mount(&mut server, &arguments.console).await?;
         mount(&mut server, arguments).await?;
+        let mcp = arguments.mcp.endpoint(server.service())?;
+        mcp.iter().for_each(|endpoint| server.mount(endpoint.router()));
         output::say(
             options.json,
             &json!({ "listening": server.url() }),
@@ -134,6 +140,9 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
         )?;
         greeting.into_iter().for_each(|greeting| greeting.say(options.json));
         server.run().await;
+        if let Some(endpoint) = mcp {
+            endpoint.close().await;
+        }
         Ok(Exit::Success)
     });
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));

@@ -18,6 +18,7 @@ words! {
         Reply = "reply",
         Injection = "injection",
         DataSubjectRequest = "data_subject_request",
+        ToolDefinition = "tool_definition",
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use toolbooth::MAX_EVENT_BYTES;
+
+/// How much of the end of a line that is too long is kept.
+const KEPT: usize = 4 << 10;
 
 /// The lines of a stream that are not blank.
 pub struct Lines<R> {
@@ -47,8 +51,27 @@ impl<R: Read> Iterator for Lines<R> {
     }
 }
 
+/// The next line as [`Lines`] gives it, of a stream that is read without blocking.
+pub(crate) async fn next_line(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
+    const MOST: usize = MAX_EVENT_BYTES + 2;
+    let mut line = Vec::new();
+    loop {
+        let room = MOST.saturating_sub(line.len()).max(KEPT) as u64;
+        let has_ended = (&mut *reader).take(room).read_until(b'\n', &mut line).await? == 0;
+        if line.len() > MOST + KEPT {
+            line.drain(MOST..line.len() - KEPT);
+        }
+        if has_ended || line.pop_if(|last| *last == b'\n').is_some() {
+            match line.trim_ascii() {
+                [] if has_ended => return Ok(None),
+                [] => line.clear(),
+                _ => return Ok(Some(line)),
+            }
+        }
+    }
+}
+
 fn end_of_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    const KEPT: usize = 4 << 10;
     let mut end = Vec::new();
     while end.last() != Some(&b'\n') && reader.take(KEPT as u64).read_until(b'\n', &mut end)? > 0 {
         end.drain(..end.len().saturating_sub(KEPT));

@@ -86,6 +86,10 @@ impl Booth {
         Self { policy: self.policy.with_shadow(shadow), ..self.clone() }
     }
 
+    pub(crate) fn with_doubts(self, doubts: std::collections::HashMap<String, crate::policy::Doubt>) -> Self {
+        Self { policy: self.policy.with_doubts(doubts), ..self }
+    }
+
     /// The policy.
     pub fn policy(&self) -> &Policy {
         &self.policy

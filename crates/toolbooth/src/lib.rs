@@ -38,6 +38,7 @@ mod files;
 mod judge;
 mod observe;
 mod permit;
+pub mod pins;
 mod session;
 
 pub use booth::{Booth, Submitted};

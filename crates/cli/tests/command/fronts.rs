@@ -1,10 +1,12 @@
 //! Every front gives the same verdict for the same events.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 use toolbooth::{Booth, Principal, Store};
-use toolbooth_gateway::mcp::{Caller, Outgoing, Relay};
 
 use crate::{Scratch, lines, repository};
 
@@ -48,31 +50,38 @@ fn through_the_library(booth: &Booth, steps: &[Step]) -> (Vec<String>, Vec<Value
     (steps.iter().map(&mut code).collect(), events)
 }
 
-fn through_mcp(booth: Booth, steps: &[Step]) -> Vec<String> {
-    let mut relay = Relay::new(booth, Caller { principal: principal(), ..Caller::default() });
+/// A server that lists no tools, and answers each call with the text in its `_meta`.
+const SERVER: &str = r#"
+import json, sys
+for request in map(json.loads, sys.stdin):
+    text = request["params"].get("_meta", {}).get("text")
+    result = {"tools": []} if request["method"] == "tools/list" else {"content": [{"type": "text", "text": text}]}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"#;
+
+fn through_mcp(policy: &str, steps: &[Step]) -> Vec<String> {
+    let scratch = Scratch::new(policy);
+    let mut command = scratch.command("mcp --user ana --role support --attribute refund_limit=500 --wait 0s");
+    command
+        .args(["--", "python3", "-S", "-c", SERVER])
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .stderr(Stdio::null());
+    let mut proxy = command.spawn().unwrap();
+    let mut answers = BufReader::new(proxy.stdout.take().unwrap()).lines();
     let mut code = |(tool, arguments, text): &Step| {
-        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": tool, "arguments": arguments } });
-        let mut outgoing = relay.from_client(call.to_string().as_bytes());
-        while let Some(Outgoing::ToServer(request)) = outgoing.last() {
-            let result = if request["method"] == "tools/list" {
-                json!({ "tools": [] })
-            } else {
-                json!({ "content": [{ "type": "text", "text": text }] })
-            };
-            outgoing = relay.from_server(
-                json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }).to_string().as_bytes(),
-            );
-        }
-        let answer = outgoing
-            .into_iter()
-            .find_map(|each| if let Outgoing::ToClient(answer) = each { Some(answer) } else { None })
-            .unwrap();
+        let params = json!({ "name": tool, "arguments": arguments, "_meta": { "text": text } });
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+        writeln!(proxy.stdin.as_ref().unwrap(), "{call}").unwrap();
+        let answer: Value = answers.next().unwrap().unwrap().parse().unwrap();
+        assert!(answer["result"].is_object(), "{answer}");
         answer["result"]["_meta"]["toolbooth/verdict"]["reason_code"]
             .as_str()
             .unwrap_or("permitted")
             .to_owned()
     };
-    steps.iter().map(&mut code).collect()
+    let codes = steps.iter().map(&mut code).collect();
+    assert!(proxy.wait().unwrap().success());
+    codes
 }
 
 #[test]
@@ -87,7 +96,7 @@ fn the_library_the_command_and_the_mcp_proxy_agree() {
     };
     proptest!(config, |(steps in proptest::collection::vec(step(), 1..14))| {
         let (expected, events) = through_the_library(&booth(), &steps);
-        prop_assert_eq!(&through_mcp(booth(), &steps), &expected);
+        prop_assert_eq!(&through_mcp(&policy, &steps), &expected);
         let codes = Scratch::new(&policy).run("check --json", lines(&events)).column("reason_code");
         let of_calls: Vec<String> = codes.into_iter().zip(&events).filter(|(_, event)| event.get("type").is_none()).map(|(code, _)| code).collect();
         prop_assert_eq!(of_calls, expected);

@@ -102,7 +102,9 @@ fn pass_gates(
     screen::check_call(case, &call, injection.as_ref(), call.is_read && aims.is_empty());
     flow::check(case, &call, &aims);
     judge::consult(case, Some(&call), &submission);
-    submission.settle(case, Some(arguments), None);
+    if !crate::gates::pinned::holds(case, &sent.tool) {
+        submission.settle(case, Some(arguments), None);
+    }
     if case.policy.explains {
         crate::explain::rules(case, &call);
     }

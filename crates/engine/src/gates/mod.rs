@@ -9,6 +9,7 @@ pub(crate) mod justification;
 pub(crate) mod limits;
 pub(crate) mod mask;
 pub(crate) mod minimize;
+pub(crate) mod pinned;
 pub(crate) mod placeholder;
 pub(crate) mod provenance;
 pub(crate) mod restricted;

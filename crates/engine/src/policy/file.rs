@@ -243,6 +243,8 @@ pub(crate) struct ClassifierFile {
 pub(crate) struct McpFile {
     /// Further methods to relay. What they return is judged as a result.
     pub(crate) methods: Vec<String>,
+    /// Tools (names or globs) whose definitions may change without anyone's acceptance.
+    pub(crate) unpinned: Vec<String>,
 }
 
 fn flow_mode<'de, D: serde::Deserializer<'de>>(written: D) -> Result<FlowMode, D::Error> {

@@ -103,7 +103,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         on_warning: file.on_warning,
         screening: file.screening.unwrap_or_default(),
         flow: file.flow,
-        mcp_methods: file.mcp.unwrap_or_default().methods,
+        mcp: file.mcp.unwrap_or_default(),
         approval_lifetime: lifetime.map_or(SignedDuration::from_hours(24), |period| period.0),
         classifier,
         timezone,
@@ -119,7 +119,14 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
     };
     written.warnings.extend(lint::rules_that_never_decide(&written));
     let (written, judge) = (Arc::new(written), judge.map(Arc::new));
-    Ok(Policy { written, listed: Arc::default(), judge, shadow: None, explains: false })
+    Ok(Policy {
+        written,
+        listed: Arc::default(),
+        doubts: Arc::default(),
+        judge,
+        shadow: None,
+        explains: false,
+    })
 }
 
 /// The tools that a rule is about.

@@ -10,6 +10,7 @@ mod load;
 mod names;
 pub mod outline;
 mod parameters;
+mod pins;
 mod resources;
 mod roles;
 mod rules;
@@ -28,6 +29,7 @@ pub(crate) use catalog::{Plan, Subject, Tool};
 pub use diagnostic::{Diagnostic, InvalidPolicy, Place};
 pub use document::{At, Document, MAX_POLICY_BYTES};
 pub use file::JustificationNeed;
+pub use pins::Doubt;
 pub use resources::{Classifier, Resources};
 pub(crate) use roles::{Clearance, Role};
 pub(crate) use rules::{Limit, Rule};
@@ -49,6 +51,8 @@ pub struct Policy {
     pub(crate) written: Arc<Written>,
     /// The tools that a proxy's upstream lists.
     listed: Arc<HashMap<String, Arc<Plan>>>,
+    /// Those of them that are not known to be as they were pinned.
+    doubts: Arc<HashMap<String, Doubt>>,
     judge: Option<Arc<Judge>>,
     shadow: Option<Arc<Policy>>,
     pub(crate) explains: bool,
@@ -70,7 +74,7 @@ pub(crate) struct Written {
     pub(crate) approval_lifetime: SignedDuration,
     /// Whether any condition reads results, which are otherwise not kept in the session.
     pub(crate) reads_results: bool,
-    mcp_methods: Vec<String>,
+    mcp: file::McpFile,
     catalog: Catalog,
     rules: ByTool<Rule>,
     business_rules: ByTool<BusinessRule>,
@@ -254,7 +258,7 @@ impl Policy {
 
     /// Whether `mcp.methods` names this method.
     pub fn relays(&self, method: &str) -> bool {
-        self.written.mcp_methods.iter().any(|named| named == method)
+        self.written.mcp.methods.iter().any(|named| named == method)
     }
 
     /// Everything that applies to the tool of this name, if it is in the catalog.

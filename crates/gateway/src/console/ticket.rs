@@ -109,6 +109,7 @@ pub(super) fn title(ticket: &Ticket) -> String {
     match ticket.kind {
         TicketKind::Call => tool.to_owned(),
         TicketKind::Result => format!("Result of {tool}"),
+        TicketKind::ToolDefinition => format!("Change to {tool}"),
         TicketKind::Input => "Doubtful input".to_owned(),
         TicketKind::Reply => "Reply".to_owned(),
         TicketKind::Injection => "Flagged input".to_owned(),
@@ -156,6 +157,7 @@ fn request(ticket: &Ticket, held: &Turn, text: Text<'_>) -> Markup {
         TicketKind::Call => "What the agent wants to run",
         TicketKind::Result => "What the agent would see",
         TicketKind::Reply => "What the agent would say",
+        TicketKind::ToolDefinition => "What the tool was, and is now",
         _ => "What the user wrote",
     };
     let arguments = |arguments: &Value| {

@@ -3,7 +3,9 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::Value;
-use toolbooth::Passed;
+use toolbooth::{Passed, Policy};
+
+use super::message::pointer_token;
 
 /// Members that say what shape a result has, as long as each holds one short word or number.
 const FRAMING: [&str; 14] = [
@@ -21,6 +23,22 @@ const FRAMING: [&str; 14] = [
     "audience",
     "priority",
     "lastModified",
+];
+
+/// Members in which a server describes things or reports on its work.
+const PROSE: [&str; 7] =
+    ["description", "title", "instructions", "message", "statusMessage", "data", "values"];
+/// Members that the client sends back, and that therefore stay as they are.
+const ECHOED: [&str; 9] = [
+    "const",
+    "default",
+    "enum",
+    "nextCursor",
+    "progressToken",
+    "requestState",
+    "taskId",
+    "uri",
+    "uriTemplate",
 ];
 
 /// Where each part stood, the main one first.
@@ -78,10 +96,7 @@ impl Slots {
         };
         let is_media = members.get("type").is_some_and(|kind| kind == "image" || kind == "audio");
         for (key, member) in members {
-            let mut slot = Slot {
-                pointer: format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")),
-                is_base64: false,
-            };
+            let mut slot = Slot { pointer: format!("{pointer}/{}", pointer_token(key)), is_base64: false };
             match &**key {
                 "requestState" | "icons" => continue,
                 framing if FRAMING.contains(&framing) && is_word(member) => continue,
@@ -114,6 +129,30 @@ impl Slots {
             }
             self.0.push(slot);
         }
+    }
+}
+
+/// Masks and screens a server's words where they are no result: what is meant as prose, and any other text of
+/// several words. Nothing is recorded, and no session is marked.
+pub(super) fn redact(policy: &Policy, role: Option<&str>, value: &mut Value) {
+    let whole = |value: &mut Value| {
+        if let Some(redacted) = toolbooth::scan::redact(policy, role, value) {
+            *value = redacted;
+        }
+    };
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(policy, role, item)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                if PROSE.contains(&&**key) {
+                    whole(member);
+                } else if member.is_object() || !ECHOED.contains(&&**key) {
+                    redact(policy, role, member);
+                }
+            }
+        }
+        Value::String(text) if text.contains(char::is_whitespace) => whole(value),
+        _ => {}
     }
 }
 

@@ -9,10 +9,20 @@ use toolbooth::json::{self, Object};
 
 pub(super) const INVALID_REQUEST: i32 = -32600;
 pub(super) const METHOD_NOT_FOUND: i32 = -32601;
+pub(super) const INVALID_PARAMS: i32 = -32602;
 pub(super) const INTERNAL_ERROR: i32 = -32603;
-const PARSE_ERROR: i32 = -32700;
+pub(super) const PARSE_ERROR: i32 = -32700;
+pub(super) const HEADER_MISMATCH: i32 = -32020;
+pub(super) const MISSING_CAPABILITY: i32 = -32021;
+pub(super) const UNSUPPORTED_VERSION: i32 = -32022;
 /// Ours, outside the range that JSON-RPC and MCP reserve.
 pub(super) const WITHHELD: i32 = -31403;
+
+/// Keys of `_meta` in the stateless revisions.
+pub(super) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub(super) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+/// The revisions that start with `initialize`, the newest last.
+pub(super) const SESSION_VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
 
 pub(super) enum Message {
     Request { id: Value, method: String, body: Value },
@@ -26,6 +36,14 @@ pub(super) struct Unreadable {
     pub(super) is_response: bool,
     pub(super) code: i32,
     pub(super) cause: String,
+}
+
+/// An error of our own making, to answer a request with.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub(super) code: i32,
+    pub(super) message: String,
+    pub(super) data: Option<Box<Value>>,
 }
 
 impl Message {
@@ -63,8 +81,67 @@ pub(super) fn has_twin(members: &Object, key: &str) -> bool {
     members.keys().any(|other| other != key && other.to_uppercase() == key.to_uppercase())
 }
 
-pub(super) fn error(id: &Value, code: i32, message: &str) -> Value {
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": format!("toolbooth: {message}") } })
+/// The revision that a request names for itself, as those of the stateless revisions do.
+pub(super) fn stateless_version(request: &Value) -> Option<&str> {
+    request.pointer("/params/_meta")?.get(PROTOCOL_VERSION)?.as_str()
+}
+
+pub(super) fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id.into(), "method": method, "params": params })
+}
+
+pub(super) fn answer(id: &Value, result: Value) -> Value {
+    let mut answer = json!({ "jsonrpc": "2.0", "id": id });
+    put(&mut answer, "result", result);
+    answer
+}
+
+pub(super) fn line(message: &Value) -> Vec<u8> {
+    let mut line = serde_json::to_vec(message).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
+
+/// Replaces what is at `pointer`, if anything is.
+pub(super) fn set(message: &mut Value, pointer: &str, value: Value) {
+    if let Some(place) = message.pointer_mut(pointer) {
+        *place = value;
+    }
+}
+
+/// Adds or replaces a member of what is an object.
+pub(super) fn put(object: &mut Value, key: &str, value: impl Into<Value>) {
+    object.as_object_mut().map(|members| members.insert(key.to_owned(), value.into()));
+}
+
+pub(super) fn pointer_token(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
+/// A response's result, or its error.
+pub(super) fn outcome_of(response: &mut Value) -> Option<&mut Value> {
+    let key = if response.get("error").is_some() { "error" } else { "result" };
+    response.get_mut(key)
+}
+
+impl Fault {
+    pub(super) fn new(code: i32, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: None }
+    }
+
+    pub(super) fn with(self, data: Value) -> Self {
+        Self { data: Some(Box::new(data)), ..self }
+    }
+
+    pub(super) fn unknown_method() -> Self {
+        Self::new(METHOD_NOT_FOUND, "the policy's `mcp.methods` does not name this method")
+    }
+
+    pub(super) fn answer(self, id: &Value) -> Value {
+        let mut error = json!({ "code": self.code, "message": format!("toolbooth: {}", self.message) });
+        self.data.into_iter().for_each(|data| put(&mut error, "data", *data));
+        json!({ "jsonrpc": "2.0", "id": id, "error": error })
+    }
 }
 
 fn is_id(id: &Value) -> bool {

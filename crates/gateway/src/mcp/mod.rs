@@ -1,14 +1,64 @@
-//! A proxy between an MCP client and a server.
+//! A proxy between MCP clients and servers.
 //!
 //! Messages are relayed as JSON, so members that we do not know pass intact. Each is parsed strictly and
-//! written afresh, so the peer reads exactly what was judged.
+//! written afresh, so the peer reads exactly what was judged. There are three layers: a front ([`proxy`] or
+//! [`Endpoint`]) carries a client's messages, `relay` has them judged, and `upstream` carries them to a server.
 
 mod content;
+mod endpoint;
+mod headers;
 mod message;
+mod probe;
 mod relay;
+mod servers;
 mod stdio;
 mod tools;
+mod upstream;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use endpoint::{Endpoint, Settings};
 pub(crate) use message::without_lone_surrogates;
-pub use relay::{Caller, Outgoing, Relay};
+pub use probe::{call_tool, list_tools};
+pub use servers::Server;
 pub use stdio::proxy;
+use tokio::sync::Semaphore;
+
+/// Why a server cannot be named, started or asked.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl From<message::Fault> for Error {
+    fn from(fault: message::Fault) -> Self {
+        Self(fault.message)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// Runs work that may wait for the store or the judge. It stays on this thread, which spares each call two
+/// wake-ups, while another takes over the runtime's tasks.
+async fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    // Fewer than the runtime's spare threads, so that one is always left to take over.
+    static THREADS: Semaphore = Semaphore::const_new(64);
+    let _thread = THREADS.acquire().await;
+    tokio::task::block_in_place(work)
+}
+
+/// Every change under these locks is whole, so a panic elsewhere spoils nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A name that nobody can guess.
+fn token() -> Result<String, message::Fault> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| message::Fault::new(message::INTERNAL_ERROR, cause.to_string()))?;
+    Ok(hex::encode(bytes))
+}

@@ -1,132 +1,134 @@
-//! The relay over standard input and output, in front of a server that it starts.
+//! The front for a client on our standard input and output.
 
 use std::io::{self, Write};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::{OptionFuture, join_all};
 use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use toolbooth::Booth;
 
-use super::{Outgoing, Relay};
+use super::Error;
+use super::message::{self, Message};
+use super::relay::{Arrival, Outlet, Proxy, Relay, Turns};
+use super::servers::{self, Server};
 use crate::lines::Lines;
+use crate::serve::Acting;
 
-/// After the client has gone: how long the server has to answer what is in flight, and then to exit.
+/// After the client has gone, how long the servers have to answer what is in flight.
 const DRAIN: Duration = Duration::from_secs(30);
+/// How long the last answers have to be judged and written.
 const GRACE: Duration = Duration::from_secs(2);
-/// How many messages may wait for a server that does not read.
-const MAX_QUEUED: usize = 8_192;
 
-#[derive(PartialEq)]
-enum Ended {
-    Client,
-    Server,
-    #[cfg(unix)]
-    Signal,
-}
-
-struct Shared {
-    relay: Mutex<Relay>,
-    /// The server's input has a thread of its own, so that neither reader ever waits on a full pipe. `None`
-    /// closes it.
-    to_server: mpsc::SyncSender<Option<Value>>,
-}
-
-/// Runs until the client or the server stops. Returns the server's status if it stopped first.
+/// Runs until the client stops, or the server if there is only one and it is a command. Returns that server's
+/// status if it stopped first. A held call waits up to `wait` for a reviewer.
 ///
 /// # Errors
-/// If the server cannot be started.
-pub fn proxy(relay: Relay, server: &mut Command) -> io::Result<Option<ExitStatus>> {
-    let (report, ended) = mpsc::channel();
-    #[cfg(unix)]
-    {
-        use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-        let (mut signals, report) =
-            (signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?, report.clone());
-        std::thread::spawn(move || signals.forever().try_for_each(|_| report.send(Ended::Signal)));
-    }
-    let mut child = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-    let (to_server, queued) = mpsc::sync_channel(MAX_QUEUED);
-    let shared = Arc::new(Shared { relay: Mutex::new(relay), to_server });
-
-    std::thread::spawn(move || {
-        queued.into_iter().map_while(|message| message).try_for_each(|message| send(&mut input, &message))
+/// If two servers have one name, or the only one cannot be started.
+pub fn proxy(
+    booth: Booth,
+    acting: Acting,
+    servers: Vec<Server>,
+    wait: Duration,
+) -> Result<Option<ExitStatus>, Error> {
+    servers::check_names(&servers)?;
+    let may_restart = !matches!(&*servers, [only] if only.is_command());
+    let (booth, stopping) = (Arc::new(booth), CancellationToken::new());
+    let proxy = Arc::new(Proxy {
+        booth: Box::new(move || booth.clone()),
+        servers,
+        wait,
+        may_restart,
+        stopping,
+        tell,
     });
-    shared.pump(io::stdin(), Relay::from_client, report.clone(), Ended::Client);
-    shared.pump(output, Relay::from_server, report, Ended::Server);
-
-    let first = ended.recv().unwrap_or(Ended::Server);
-    let has_server_ended = first == Ended::Server;
-    if first == Ended::Client {
-        let (since, tick) = (Instant::now(), Duration::from_millis(5));
-        while shared.relay().is_waiting()
-            && since.elapsed() < DRAIN
-            && ended.recv_timeout(tick) == Err(mpsc::RecvTimeoutError::Timeout)
-        {}
-    }
-    // A full queue means that the server reads nothing, and it is then stopped below.
-    let _ = shared.to_server.try_send(None);
-    let status = stop(&mut child)?;
-    // Its last answers may still be in the pipe.
-    let _ = ended.recv_timeout(if has_server_ended { Duration::ZERO } else { GRACE });
-    let unanswered = shared.relay().server_closed();
-    let _ = shared.deliver(unanswered);
-    Ok(has_server_ended.then_some(status))
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let status = runtime.block_on(run(&proxy, acting));
+    // A call may still be waiting for the judge.
+    runtime.shutdown_background();
+    status
 }
 
-impl Shared {
-    fn pump(
-        self: &Arc<Self>,
-        stream: impl io::Read + Send + 'static,
-        take: fn(&mut Relay, &[u8]) -> Vec<Outgoing>,
-        report: mpsc::Sender<Ended>,
-        side: Ended,
-    ) {
-        let shared = self.clone();
-        std::thread::spawn(move || {
-            // However this side fails, it has ended.
-            let _ = Lines::new(stream).try_for_each(|line| {
-                let line = line?;
-                let outgoing = take(&mut shared.relay(), &line);
-                shared.deliver(outgoing)
-            });
-            report.send(side)
-        });
-    }
+async fn run(proxy: &Arc<Proxy>, acting: Acting) -> Result<Option<ExitStatus>, Error> {
+    let signal = signal()?;
+    let relay = Relay::new(proxy.clone(), acting.clone(), Outlet::Direct(write));
+    let only = relay.upstreams().next().filter(|_| !proxy.may_restart);
+    let process = OptionFuture::from(only.map(|upstream| upstream.start())).await.transpose()?.flatten();
+    let (reader, runtime, client_ended) =
+        (relay.clone(), Handle::current(), proxy.stopping.clone().drop_guard());
+    std::thread::spawn(move || {
+        let _held = (client_ended, runtime.enter());
+        read(&reader, &acting);
+    });
 
-    fn deliver(&self, outgoing: Vec<Outgoing>) -> io::Result<()> {
-        outgoing.into_iter().try_for_each(|each| match each {
-            Outgoing::ToClient(message) => send(&mut io::stdout().lock(), &message),
-            Outgoing::ToServer(message) => self.to_server.send(Some(message)).or(Ok(())),
-            Outgoing::ToOperator(news) => writeln!(io::stderr(), "toolbooth: {news}").or(Ok(())),
-        })
-    }
-
-    fn relay(&self) -> std::sync::MutexGuard<'_, Relay> {
-        self.relay.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-fn send(pipe: &mut impl Write, message: &Value) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    pipe.write_all(&line).and_then(|()| pipe.flush())
-}
-
-/// Its input has been closed. As MCP lays down, it is then asked to stop, and then killed.
-fn stop(child: &mut Child) -> io::Result<ExitStatus> {
-    let exits = |child: &mut Child| {
-        let since = Instant::now();
-        while child.try_wait()?.is_none() && since.elapsed() < GRACE {
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        child.try_wait()
+    relay.owed.close();
+    let drained = async {
+        proxy.stopping.cancelled().await;
+        timeout(DRAIN, relay.owed.wait()).await
     };
-    if let Some(status) = exits(child)? {
-        return Ok(status);
+    let has_server_ended = tokio::select! {
+        Some(()) = OptionFuture::from(process.as_ref().map(|process| process.ended())) => !proxy.stopping.is_cancelled(),
+        _ = drained => false,
+        () = signal => false,
+    };
+    proxy.stopping.cancel();
+    let status = join_all(process.as_ref().map(|process| process.stop())).await.pop().flatten();
+    if process.is_some() {
+        let _ = timeout(GRACE, relay.owed.wait()).await;
     }
-    #[cfg(unix)]
-    rustix::process::kill_process(rustix::process::Pid::from_child(child), rustix::process::Signal::TERM)?;
-    exits(child)?;
-    child.kill().and_then(|()| child.wait())
+    relay.close().await;
+    let _ = timeout(GRACE, relay.owed.wait()).await;
+    Ok(status.filter(|_| has_server_ended))
+}
+
+/// However standard input fails, the client has ended.
+fn read(relay: &Arc<Relay>, acting: &Acting) {
+    let (mut turns, runtime) = (Turns::new(), Handle::current());
+    for line in Lines::new(io::stdin()).map_while(Result::ok) {
+        let turn = runtime.block_on(turns.next());
+        let arrival = Arrival { acting: acting.clone(), outlet: Outlet::Direct(write), headers: None, turn };
+        match Message::parse(&line) {
+            Ok(message) => drop(relay.accept(message, arrival)),
+            Err(unreadable) => relay.refuse(unreadable, line, arrival),
+        }
+    }
+}
+
+/// A client that reads no more also closes our input, which ends the proxy.
+fn write(message: &Value) {
+    let line = message::line(message);
+    let _ = tokio::task::block_in_place(|| {
+        let mut output = io::stdout().lock();
+        output.write_all(&line).and_then(|()| output.flush())
+    });
+}
+
+fn tell(news: &str) {
+    let _ = writeln!(io::stderr(), "toolbooth: {news}");
+}
+
+/// The signals are caught from the moment that this returns.
+#[cfg(unix)]
+fn signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let [terminate, interrupt, hangup] =
+        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
 }

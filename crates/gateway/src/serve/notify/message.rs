@@ -96,6 +96,7 @@ fn chat_message(ticket: &Ticket, link: &str) -> Value {
     let what = match ticket.kind {
         TicketKind::Call => format!("A call of {tool} waits for review"),
         TicketKind::Result => format!("A result of {tool} waits for review"),
+        TicketKind::ToolDefinition => format!("A server has changed {tool}"),
         TicketKind::Injection => "An input was flagged".to_owned(),
         TicketKind::DataSubjectRequest => "A data-subject request has come in".to_owned(),
         kind => format!("A ticket ({}) waits for review", code(kind.as_str())),

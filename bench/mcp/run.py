@@ -1,0 +1,193 @@
+"""The latency that the MCP proxy adds to a call, and its memory, beside those of `mcp-proxy`.
+
+    pip install -r bench/mcp/requirements.txt && python bench/mcp/run.py
+
+toolbooth judges each call and result by a policy, and has both on disk before it passes them on. `mcp-proxy`
+judges and stores nothing. The routes take turns, a few calls each. The store lies in the temporary folder, so
+set TMPDIR to measure another disk. Memory is read from /proc, so it needs Linux.
+"""
+
+import contextlib
+import json
+import os
+import shlex
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+TOOLBOOTH = os.environ.get("TOOLBOOTH", str(HERE.parent.parent / "target/release/toolbooth"))
+PEER = [sys.executable, "-m", "mcp_proxy", "--log-level", "ERROR"]
+SERVER = [sys.executable, "-S", str(HERE / "echo_server.py")]
+POLICY = """
+tools: { echo: { effect: read } }
+rules: [{ id: short, action: allow, tools: [echo], when: size(arguments.text) < 1000 }]
+"""
+VERSION = "2025-11-25"
+ROUNDS, CALLS_A_ROUND, MOST_SECONDS = 50, 20, 35
+
+Send = Callable[[bytes, bool], bytes]
+
+
+@dataclass
+class Route:
+    """A client's way to a server. `send` takes a message and whether it is answered."""
+
+    send: Send
+    pid: int
+    times: list[float] = field(default_factory=list)
+    requests: int = 0
+
+    def __post_init__(self) -> None:
+        about = {"name": "bench", "version": "1"}
+        self.ask("initialize", protocolVersion=VERSION, capabilities={}, clientInfo=about)
+        self.send(b'{"jsonrpc":"2.0","method":"notifications/initialized"}', False)
+        assert [tool["name"] for tool in self.ask("tools/list")[0]["tools"]] == ["echo"]
+
+    def ask(self, method: str, **params: Any) -> tuple[Any, float]:
+        self.requests += 1
+        request = json.dumps(
+            {"jsonrpc": "2.0", "id": self.requests, "method": method, "params": params}
+        ).encode()
+        start = time.perf_counter()
+        answer = self.send(request, True)
+        elapsed = time.perf_counter() - start
+        return json.loads(answer[answer.index(b"{") :])["result"], elapsed
+
+    def call(self) -> None:
+        text = f"Order {self.requests} left the warehouse on Monday and should arrive this week."
+        result, elapsed = self.ask("tools/call", name="echo", arguments={"text": text})
+        assert result["content"][0]["text"] == text, result
+        self.times.append(elapsed * 1000)
+
+    def megabytes(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def start(stack: contextlib.ExitStack, command: list[str]) -> subprocess.Popen[bytes]:
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    stack.enter_context(process)
+    stack.callback(process.terminate)
+    return process
+
+
+def over_stdio(stack: contextlib.ExitStack, command: list[str]) -> Route:
+    process = start(stack, command)
+
+    def send(message: bytes, is_answered: bool) -> bytes:
+        assert process.stdin and process.stdout
+        process.stdin.write(message + b"\n")
+        process.stdin.flush()
+        return process.stdout.readline() if is_answered else b""
+
+    return Route(send, process.pid)
+
+
+def over_http(stack: contextlib.ExitStack, command: list[str], port: int, key: str = "none") -> Route:
+    """A client as lean as the server, on one connection."""
+    process = start(stack, command)
+    while (connection := socket.socket()).connect_ex(("127.0.0.1", port)):
+        assert process.poll() is None, f"{command} did not start"
+        connection.close()
+        time.sleep(0.05)
+    stack.enter_context(connection).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    reader = stack.enter_context(connection.makefile("rb"))
+    head = bytearray(
+        f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {key}\r\n"
+        "content-type: application/json\r\naccept: application/json, text/event-stream\r\n"
+        f"mcp-protocol-version: {VERSION}\r\n".encode()
+    )
+
+    def send(message: bytes, _is_answered: bool) -> bytes:
+        connection.sendall(head + b"content-length: %d\r\n\r\n" % len(message) + message)
+        assert reader.readline().split()[1].startswith(b"2")
+        length, body = None, b""
+        while (header := reader.readline().lower()) != b"\r\n":
+            length = int(header[15:]) if header.startswith(b"content-length:") else length
+            if header.startswith(b"mcp-session-id:") and header not in head:
+                head.extend(header)
+        while length is None and (chunk := reader.read(int(reader.readline(), 16) + 2)[:-2]):
+            body += chunk
+        return body if length is None else reader.read(length)
+
+    return Route(send, process.pid)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def two_syncs(file: int) -> float:
+    """The least that putting a call and then its result on this disk can cost."""
+    start = time.perf_counter()
+    for _ in range(2):
+        os.pwrite(file, bytes(4096), 0)
+        os.fsync(file)
+    return (time.perf_counter() - start) * 1000
+
+
+def main(stack: contextlib.ExitStack, folder: Path) -> None:
+    (folder / "toolbooth.yaml").write_text(POLICY)
+
+    def ours(store: str, *words: str) -> list[str]:
+        return [TOOLBOOTH, "--policy", str(folder / "toolbooth.yaml"), "--store", str(folder / store), *words]
+
+    key = json.loads(
+        subprocess.check_output(ours("a", "--json", "keys", "create", "bench", "--scope", "agent"))
+    )["key"]
+    far, ours_port, peers_port = free_port(), free_port(), free_port()
+    url = f"http://127.0.0.1:{far}/mcp"
+    near_server, far_server = over_stdio(stack, SERVER), over_http(stack, [*SERVER, str(far)], far)
+    serving = ours("a", "serve", "--listen", str(ours_port), "--mcp", f"echo={shlex.join(SERVER)}")
+    rows = {
+        "HTTP to stdio": (
+            near_server,
+            over_http(stack, serving, ours_port, key),
+            over_http(stack, [*PEER, "--port", str(peers_port), "--", *SERVER], peers_port),
+        ),
+        "stdio to HTTP": (
+            far_server,
+            over_stdio(stack, ours("b", "mcp", "--url", url)),
+            over_stdio(stack, [*PEER, "--transport", "streamablehttp", url]),
+        ),
+    }
+    piped = over_stdio(stack, ours("c", "mcp", "--", *SERVER))
+    file = stack.enter_context((folder / "synced").open("wb")).fileno()
+    syncs, deadline = [], time.monotonic() + MOST_SECONDS
+    for _ in range(ROUNDS):
+        for route in [*(route for row in rows.values() for route in row), piped]:
+            for _ in range(CALLS_A_ROUND):
+                route.call()
+        syncs.append(two_syncs(file))
+        if time.monotonic() > deadline:
+            break
+    for store in "abc":
+        log = subprocess.check_output(ours(store, "audit", "export")).splitlines()
+        assert sum(b'"decision":"approved"' in line for line in log) == 2 * len(piped.times)
+
+    print(
+        f"median of {len(piped.times)} calls; two syncs of this disk take {statistics.median(syncs):.2f} ms"
+    )
+    print(f"{'':14}{'ms added':>10}{'mcp-proxy':>11}{'ratio':>7}{'peak MB':>10}{'mcp-proxy':>11}{'ratio':>7}")
+    for name, (direct, we, peer) in rows.items():
+        own, other = (statistics.median(each.times) - statistics.median(direct.times) for each in (we, peer))
+        memory = f"{we.megabytes():10.1f}{peer.megabytes():11.1f}{we.megabytes() / peer.megabytes():7.2f}"
+        print(f"{name:14}{own:10.2f}{other:11.2f}{own / other:7.2f}{memory}")
+    added = statistics.median(piped.times) - statistics.median(near_server.times)
+    print(f"{'stdio to stdio':14}{added:10.2f}{'-':>11}{'-':>7}{piped.megabytes():10.1f}{'-':>11}{'-':>7}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as processes:
+        main(processes, Path(scratch))
