@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbooth::explain::RulePart;
 use toolbooth::policy::outline::Outline;
-use toolbooth::{Booth, Decision, Event, Policy, ReasonCode, RiskLevel, Severity, Store, Verdict};
+use toolbooth::{Booth, Decision, Event, Policy, ReasonCode, RiskLevel, Store, Verdict};
 
 pub use gate::{Baseline, Drift, Moved, Tolerance};
 pub use junit::junit;
@@ -250,14 +250,6 @@ fn play(scenario: &Scenario, policy: &Policy, outline: &Outline, repeat: NonZero
 
 fn labelled(step: &Step, verdict: &Verdict) -> Vec<(RulePart, Option<bool>)> {
     let checks = verdict.rule_audit.as_ref().map_or(&[][..], |audit| &audit.rules_checked);
-    let label = |part: &RulePart| {
-        let (place, check) = checks.iter().enumerate().find(|(_, check)| check.rule_id == part.id)?;
-        step.expects_violation(part, place, check.severity != Severity::Warning)
-    };
-    verdict
-        .explanation
-        .iter()
-        .flat_map(|whole| &whole.rules)
-        .map(|part| (part.clone(), label(part)))
-        .collect()
+    let parts = verdict.explanation.iter().flat_map(|whole| &whole.rules);
+    parts.map(|part| (part.clone(), step.expects_violation(&part.id, checks))).collect()
 }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolbooth::explain::{Outcome, RuleKind, RulePart};
-use toolbooth::{Decision, ReasonCode, Verdict};
+use toolbooth::explain::Outcome;
+use toolbooth::{AuditResult, Decision, ReasonCode, RuleCheck, Severity, Verdict};
 
 use super::{Step, text_of};
 use crate::logic::decimal;
@@ -84,29 +84,35 @@ impl Step {
         named.min_by_key(distance).or_else(|| implied.min_by_key(distance))
     }
 
-    /// Whether it says or implies that this business rule is broken. `place` is among those of its tool.
-    pub(crate) fn expects_violation(&self, part: &RulePart, place: usize, is_blocker: bool) -> Option<bool> {
-        let is_violation = |outcome| matches!(outcome, Outcome::Fail | Outcome::Warning);
+    /// Whether it says or implies that the business rule `id`, which is among those checked, is broken.
+    pub(crate) fn expects_violation(&self, id: &str, checks: &[RuleCheck]) -> Option<bool> {
+        let (place, check) = checks.iter().enumerate().find(|(_, check)| check.rule_id == id)?;
         let audit = |key: &str| self.expect.get("rule_audit")?.get(key);
-        let listed = audit("rules_checked").and_then(Value::as_array).and_then(|checks| {
-            let named = checks.iter().find(|check| check.get("rule_id").is_some_and(|id| *id == part.id));
-            let check = named.or(checks.get(place).filter(|check| check.get("rule_id").is_none()))?;
-            check.get("result")?.as_str()?.parse().ok()
+        let listed = audit("rules_checked").and_then(Value::as_array).and_then(|listed| {
+            let named = listed.iter().find(|item| item.get("rule_id").is_some_and(|own| own == id));
+            let item = named.or(listed.get(place).filter(|item| item.get("rule_id").is_none()))?;
+            item.get("result")?.as_str()?.parse().ok()
         });
-        let says = |key, word: &str| audit(key).is_some_and(|value| text_of(value) == word);
-        let is_clear = says("overall_result", "pass")
-            || !is_blocker && says("warning_count", "0")
-            || is_blocker
-                && (says("overall_result", "warning")
-                    || says("blocker_count", "0")
-                    || self.words("decision") == ["approved"]
-                    || self.words("reason_code") == ["permitted"]);
-        match self.rules.get(&part.id).copied().or(listed) {
-            _ if part.kind != RuleKind::BusinessRule => None,
-            Some(outcome) => Some(is_violation(outcome)),
-            None if self.expect.get("policy_rule_cited").is_some_and(|id| *id == part.id) => Some(true),
-            None => is_clear.then_some(false),
+        if let Some(outcome) = self.rules.get(id).copied().or(listed) {
+            return Some(matches!(outcome, Outcome::Fail | Outcome::Warning));
+        } else if self.expect.get("policy_rule_cited").is_some_and(|cited| cited == id) {
+            return Some(true);
         }
+        // What it says of all blockers, or of all warnings, settles each where it means none of them or all.
+        let is_warning = |check: &RuleCheck| check.severity == Severity::Warning;
+        let peers = checks.iter().filter(|peer| is_warning(peer) == is_warning(check) && peer.result != AuditResult::Skipped);
+        let overall = audit("overall_result").and_then(Value::as_str).and_then(|word| word.parse().ok());
+        let (counter, own) = if is_warning(check) { ("warning_count", AuditResult::Warning) } else { ("blocker_count", AuditResult::Fail) };
+        let codes = self.words("reason_code");
+        let is_approved = self.words("decision") == ["approved"] || codes == ["permitted"];
+        let least = match audit(counter).and_then(Value::as_u64) {
+            Some(0) => return Some(false),
+            Some(count) => count,
+            None if overall.is_some_and(|overall| overall < own) || is_approved && !is_warning(check) => return Some(false),
+            None if overall == Some(own) || codes == ["business_rule"] && !is_warning(check) => 1,
+            None => return None,
+        };
+        (peers.count() as u64 <= least).then_some(check.result != AuditResult::Skipped)
     }
 
     fn words(&self, key: &str) -> Vec<&str> {
