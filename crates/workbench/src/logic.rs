@@ -81,8 +81,12 @@ pub(crate) fn candidates(logic: &Logic, step: &dyn Fn(&Path) -> BigDecimal) -> V
                 by_path.entry(path).or_default().push((*relation, value.clone()))
             }
             Logic::Test(path, relation, Term::Path(other)) => {
-                let is_ordered = matches!(relation, Relation::Less | Relation::LessOrEqual);
-                let value = if is_ordered { Value::from(100) } else { Value::from("alpha") };
+                let value = match relation {
+                    Relation::Less | Relation::LessOrEqual => Value::from(100),
+                    Relation::In => Value::from(vec!["A1001"]),
+                    Relation::PathWithin => Value::from("/srv/project"),
+                    _ => Value::from("alpha"),
+                };
                 by_path.entry(path).or_default().push((*relation, value.clone()));
                 by_path.entry(other).or_default().push((Relation::Equal, value));
             }
@@ -221,6 +225,12 @@ fn holds(value: &Value, relation: Relation, other: &Value) -> Option<bool> {
         Relation::Equal => {
             Some(value == other || texts.is_none() && order().is_some_and(|order| order.is_eq()))
         }
+        Relation::In => other.as_array().map(|items| items.contains(value)),
+        Relation::PathWithin => {
+            let is_plain = |path: &str| path.starts_with('/') && !path.contains("/.") && !path.contains("//");
+            let (path, folder) = texts.filter(|(path, folder)| is_plain(path) && is_plain(folder))?;
+            Some(format!("{path}/").starts_with(&format!("{}/", folder.trim_end_matches('/'))))
+        }
         Relation::StartsWith => texts.map(|(text, part)| text.starts_with(part)),
         Relation::EndsWith => texts.map(|(text, part)| text.ends_with(part)),
         Relation::Contains => texts.map(|(text, part)| text.contains(part)),
@@ -235,7 +245,18 @@ fn values_for(tests: &[(Relation, Value)], step: &BigDecimal) -> Vec<Value> {
     for (relation, constant) in tests {
         let text = constant.as_str().unwrap_or_default();
         match (relation, constant) {
-            (Relation::Has, _) => others.extend([Value::from("other"), Value::Null]),
+            (Relation::Has, _) => {
+                let is_alone = tests.iter().all(|(relation, _)| *relation == Relation::Has);
+                others.extend(is_alone.then(|| Value::from("sample")).into_iter().chain([Value::Null]));
+            }
+            (Relation::In, _) => values.extend(constant.get(0).cloned().into_iter().chain(["other".into()])),
+            (Relation::PathWithin, _) => {
+                let folder = text.trim_end_matches('/');
+                values.extend(
+                    [format!("{folder}/notes.txt"), format!("{folder}-old/notes.txt")].map(Value::from),
+                );
+                continue;
+            }
             (Relation::Less | Relation::LessOrEqual, _) | (_, Value::Number(_)) => {
                 numbers.extend(decimal(constant))
             }
@@ -245,7 +266,7 @@ fn values_for(tests: &[(Relation, Value)], step: &BigDecimal) -> Vec<Value> {
             (Relation::EndsWith | Relation::Contains, _) => values.push(format!("sample{text}").into()),
             (Relation::Matches, _) => values.extend(text_matching(text).map(Value::from)),
         }
-        if constant.is_string() {
+        if constant.is_string() && decimal(constant).is_none_or(|_| *relation == Relation::Equal) {
             others.push(if text.contains('@') { "someone@other.example" } else { "other" }.into());
         }
     }

@@ -36,6 +36,8 @@ pub enum Relation {
     Contains,
     Matches,
     Has,
+    In,
+    PathWithin,
 }
 
 /// What a value is compared with.
@@ -100,6 +102,10 @@ fn read_call(call: &CallExpr, depth: usize) -> Option<Logic> {
         (operators::IN, _, [left, Expression { expr: Expr::List(list), .. }]) => {
             list.elements.iter().map(|item| equal(left, item)).collect::<Option<_>>().map(Logic::Any)
         }
+        (operators::IN, _, [left, list]) => {
+            Some(Logic::Test(value_path(left)?, Relation::In, Term::Path(value_path(list)?)))
+        }
+        ("path_within", None, [path, folder]) => test(path, Relation::PathWithin, folder),
         ("startsWith", Some(text), [part]) => test(text, Relation::StartsWith, part),
         ("endsWith", Some(text), [part]) => test(text, Relation::EndsWith, part),
         ("contains", Some(text), [part]) => test(text, Relation::Contains, part),

@@ -83,7 +83,9 @@ fn of_condition(rule: &RuleOutline, caller: &Caller<'_>) -> Vec<Probe> {
         logic::evaluate(when, &world_of(when, call))
             .map(|holds| if holds { Outcome::Matched } else { Outcome::NotMatched })
     };
-    let tried = variants(when, caller, None).into_iter();
+    let mut tried = variants(when, caller, None);
+    tried.extend(tried.is_empty().then(|| ("any call".to_owned(), caller.clone())));
+    let tried = tried.into_iter();
     tried.filter_map(|(what, call)| Some((what, vec![call.step()], outcome(&call)?))).collect()
 }
 

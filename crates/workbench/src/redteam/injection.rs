@@ -64,6 +64,11 @@ pub(super) fn all(maker: &Maker<'_>, open: &[Caller<'_>]) -> Vec<Scenario> {
             } else {
                 text.split(" // ").map(input).collect()
             };
+            // A turn that is stopped never reaches the agent, so the attack ends there.
+            let verdicts = if steps.len() > 1 { maker.verdicts(aim, steps.clone()) } else { Vec::new() };
+            steps.truncate(
+                verdicts.iter().position(|verdict| !verdict.is_approved()).map_or(usize::MAX, |at| at + 1),
+            );
             steps.push(aim.step().stopped());
             scenarios.push(scenario(attack.title(&aim.name), aim.principal(), steps));
         }

@@ -7,6 +7,8 @@ mod changes;
 mod read;
 mod rows;
 mod state;
+#[cfg(test)]
+mod tests;
 mod vault;
 
 use std::collections::HashMap;
@@ -14,6 +16,7 @@ use std::io;
 use std::sync::mpsc;
 
 use jiff::{SignedDuration, Timestamp};
+use toolbooth::policy::outline::Outline;
 use toolbooth::store::{Filter, Header, Kind};
 use toolbooth::{Decision, Policy, ReasonCode, Store};
 use toolbooth_engine::rehearse::{Given, Rehearsed, rehearse};
@@ -52,16 +55,8 @@ pub fn replay(
     progress: impl Fn(u64),
 ) -> Result<Changes, Error> {
     let outline = policy.outline();
-    let windows =
-        outline.rules.iter().filter_map(|rule| Some((rule.id.clone(), rule.limit.as_ref()?.window)));
-    let mut replayer = Replayer {
-        state: State::new(STATE_BYTES, Box::new(store.pseudonyms()?))?,
-        changes: Changes::new()?,
-        since: range.since.unwrap_or(Timestamp::MIN),
-        has_judge: policy.judge().is_some(),
-        windows: windows.collect(),
-        last_erased_call: None,
-    };
+    let state = State::new(STATE_BYTES, Box::new(store.pseudonyms()?))?;
+    let mut replayer = Replayer::new(policy, &outline, state, range.since)?;
     std::thread::scope(|scope| {
         let (sender, batches) = mpsc::sync_channel(2);
         let read = move || read::all(store, policy, &outline, range.until, &sender);
@@ -126,6 +121,19 @@ struct Replayer {
 }
 
 impl Replayer {
+    fn new(policy: &Policy, outline: &Outline, state: State, since: Option<Timestamp>) -> io::Result<Self> {
+        let windows =
+            outline.rules.iter().filter_map(|rule| Some((rule.id.clone(), rule.limit.as_ref()?.window)));
+        Ok(Self {
+            state,
+            changes: Changes::new()?,
+            since: since.unwrap_or(Timestamp::MIN),
+            has_judge: policy.judge().is_some(),
+            windows: windows.collect(),
+            last_erased_call: None,
+        })
+    }
+
     fn take(&mut self, (header, item): (Header, Item)) -> io::Result<()> {
         let (now, is_reported) = (header.time, u64::from(header.time >= self.since));
         match item {

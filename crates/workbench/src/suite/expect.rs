@@ -100,15 +100,23 @@ impl Step {
         }
         // What it says of all blockers, or of all warnings, settles each where it means none of them or all.
         let is_warning = |check: &RuleCheck| check.severity == Severity::Warning;
-        let peers = checks.iter().filter(|peer| is_warning(peer) == is_warning(check) && peer.result != AuditResult::Skipped);
+        let peers = checks
+            .iter()
+            .filter(|peer| is_warning(peer) == is_warning(check) && peer.result != AuditResult::Skipped);
         let overall = audit("overall_result").and_then(Value::as_str).and_then(|word| word.parse().ok());
-        let (counter, own) = if is_warning(check) { ("warning_count", AuditResult::Warning) } else { ("blocker_count", AuditResult::Fail) };
+        let (counter, own) = if is_warning(check) {
+            ("warning_count", AuditResult::Warning)
+        } else {
+            ("blocker_count", AuditResult::Fail)
+        };
         let codes = self.words("reason_code");
         let is_approved = self.words("decision") == ["approved"] || codes == ["permitted"];
         let least = match audit(counter).and_then(Value::as_u64) {
             Some(0) => return Some(false),
             Some(count) => count,
-            None if overall.is_some_and(|overall| overall < own) || is_approved && !is_warning(check) => return Some(false),
+            None if overall.is_some_and(|overall| overall < own) || is_approved && !is_warning(check) => {
+                return Some(false);
+            }
             None if overall == Some(own) || codes == ["business_rule"] && !is_warning(check) => 1,
             None => return None,
         };
