@@ -18,6 +18,7 @@ mod prompt;
 mod scan;
 mod serve;
 mod sessions;
+mod store;
 mod workbench;
 
 use std::io::Write;
@@ -81,6 +82,9 @@ enum Command {
     /// The log
     #[command(subcommand)]
     Audit(audit::Command),
+    /// The store itself: set-up, keys, and moving to PostgreSQL
+    #[command(subcommand)]
+    Store(store::Command),
     /// Print a prompt of the model judge, or one for the agent itself
     Prompt(prompt::Arguments),
     /// Print the JSON Schema of a policy file, for editors
@@ -112,6 +116,7 @@ fn main() -> ExitCode {
         Command::Pins(command) => pins::run(&command, &options),
         Command::Sessions(command) => sessions::run(&command, &options),
         Command::Audit(command) => audit::run(command, &options),
+        Command::Store(command) => store::run(&command, &options),
         Command::Prompt(arguments) => prompt::run(&arguments, &options),
         Command::Schema => print(format!("{:#}\n", toolbooth::Policy::json_schema()).as_bytes()),
         Command::Completions { shell } => {

@@ -14,10 +14,10 @@ pub(crate) struct Options {
     /// The policy file [default: toolbooth.yaml]
     #[arg(long, global = true, env = "TOOLBOOTH_POLICY", value_name = "FILE")]
     pub(crate) policy: Option<PathBuf>,
-    /// The SQLite store [default: toolbooth/toolbooth.db in your data folder]
-    #[arg(long, global = true, env = "TOOLBOOTH_STORE", value_name = "PATH")]
+    /// A SQLite file or a postgres:// URL [default: toolbooth/toolbooth.db in your data folder]
+    #[arg(long, global = true, env = "TOOLBOOTH_STORE", hide_env_values = true, value_name = "PATH|URL")]
     pub(crate) store: Option<PathBuf>,
-    /// The folder of the store's key and signed head [default: the store's own]
+    /// The folder of the store's key and signed head [default: a SQLite store's own, else your data folder]
     #[arg(long, global = true, env = "TOOLBOOTH_KEYS", value_name = "FOLDER")]
     pub(crate) keys: Option<PathBuf>,
     /// A policy to run beside it, whose differences are only recorded; see `audit shadow`
@@ -35,6 +35,11 @@ impl Options {
 
     pub(crate) fn load_policy(&self) -> Result<Policy> {
         Ok(crate::workbench::with_shadow(toolbooth::load_policy(self.policy_path())?, self.shadow.as_deref()))
+    }
+
+    /// Another store, whose keys lie where this one's do.
+    pub(crate) fn open_store_at(&self, location: &str) -> Result<Store> {
+        Ok(Store::open(location, self.keys.as_deref())?)
     }
 
     pub(crate) fn open_store(&self) -> Result<Store> {

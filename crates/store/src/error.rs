@@ -21,6 +21,10 @@ pub enum Error {
     File { path: PathBuf, cause: std::io::Error },
     #[error("SQLite: {0}")]
     Sqlite(#[from] rusqlite::Error),
+    #[error("PostgreSQL: {0}")]
+    Postgres(String),
+    #[error("the store's key {} is missing; every node needs the same one, in the folder that --keys names", .0.display())]
+    NoKey(PathBuf),
     /// Two writers waited for each other, and this one gave way. Nothing of it was written.
     #[error("the transaction met another, and was undone; try again")]
     Deadlock,

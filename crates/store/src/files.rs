@@ -29,7 +29,10 @@ impl Files {
     }
 
     pub(crate) fn read_keys(&self) -> Result<Vec<Master>, Error> {
-        let text = std::fs::read_to_string(&self.key).map_err(Error::at(&self.key))?;
+        let text = std::fs::read_to_string(&self.key).map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::NotFound => Error::NoKey(self.key.clone()),
+            _ => Error::at(&self.key)(cause),
+        })?;
         let lines = text.trim_start_matches('\u{feff}').split_whitespace();
         let keys = lines.map(hex::FromHex::from_hex).collect::<Result<Vec<_>, _>>().ok();
         keys.filter(|keys| !keys.is_empty())
@@ -38,14 +41,47 @@ impl Files {
 
     /// The secrets in the key file, which is first made if there is none.
     pub(crate) fn read_or_make_keys(&self) -> Result<Vec<Master>, Error> {
-        if !self.key.metadata().is_ok_and(|about| about.len() > 0) {
-            let file = create_private(&self.key)?;
-            if file.metadata()?.len() == 0 {
-                write_durably(file, &self.key, &(hex::encode(Randomness::new()?.bytes::<32>()) + "\n"))?;
-            }
+        if !self.has_keys() {
+            self.write_keys(&[Randomness::new()?.bytes()])?;
         }
         self.read_keys()
     }
+
+    pub(crate) fn add_key(&self) -> Result<(), Error> {
+        let mut file = File::options().append(true).open(&self.key).map_err(Error::at(&self.key))?;
+        file.lock()?;
+        if !std::fs::read(&self.key)?.ends_with(b"\n") {
+            writeln!(file)?;
+        }
+        write_durably(file, &self.key, &line(&Randomness::new()?.bytes()))
+    }
+
+    /// Takes the secrets of another store. A key file is never overwritten.
+    pub(crate) fn adopt_keys(&self, other: &Self) -> Result<(), Error> {
+        let keys = other.read_keys()?;
+        if !self.has_keys() {
+            self.write_keys(&keys)
+        } else if self.read_keys()? == keys {
+            Ok(())
+        } else {
+            Err(Error::BadRequest(format!(
+                "{} is another store's key; move it away first",
+                self.key.display()
+            )))
+        }
+    }
+
+    fn has_keys(&self) -> bool {
+        self.key.metadata().is_ok_and(|about| about.len() > 0)
+    }
+
+    fn write_keys(&self, keys: &[Master]) -> Result<(), Error> {
+        write_durably(create_private(&self.key)?, &self.key, &keys.iter().map(line).collect::<String>())
+    }
+}
+
+fn line(key: &Master) -> String {
+    hex::encode(key) + "\n"
 }
 
 /// Where a store or its keys lie if nobody says.

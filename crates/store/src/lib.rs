@@ -18,12 +18,14 @@ mod gap;
 mod head;
 mod log;
 mod memory;
+mod postgres;
 mod queue;
 mod search;
 mod secrets;
 mod sessions;
 mod sqlite;
 mod statistics;
+mod upkeep;
 mod watch;
 mod writer;
 
@@ -80,6 +82,15 @@ impl Store {
         match location.split_once("://") {
             None => Ok(Self::on_sqlite(location.as_ref(), keys)),
             Some(("sqlite", path)) => Ok(Self::on_sqlite(path.as_ref(), keys)),
+            Some(("postgres" | "postgresql", _)) => {
+                let url = postgres::Url::parse(location)?;
+                let usual = || files::data_folder().map(|data| data.join("postgres").join(url.folder_name()));
+                let files = Files::beside(
+                    &keys.map(Path::to_owned).map_or_else(usual, Ok)?.join(url.file_name()),
+                    None,
+                );
+                Ok(Self::over(Some(Source { location: Location::Postgres(Box::new(url)), files })))
+            }
             Some((scheme, _)) => Err(Error::BadRequest(format!(
                 "a `{scheme}` store is not supported; give the path of a SQLite file, or a postgres:// URL"
             ))),
@@ -95,7 +106,13 @@ impl Store {
     pub fn path(&self) -> Option<&PathBuf> {
         match &self.backend.source().ok()?.location {
             Location::Sqlite(path) => Some(path),
+            Location::Postgres(_) => None,
         }
+    }
+
+    /// The file that holds its secrets, unless it is in memory.
+    pub fn key_file(&self) -> Option<&Path> {
+        self.backend.source().ok().map(|source| &*source.files.key)
     }
 
     /// Where it is, for messages: a path, or a URL without its password.

@@ -64,6 +64,15 @@ impl Drop for Watch {
     }
 }
 
+impl Change {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Tickets => "tickets",
+            Self::Documents => "documents",
+        }
+    }
+}
+
 impl Changes {
     pub(crate) const ALL: Self = Self { tickets: true, documents: true };
 

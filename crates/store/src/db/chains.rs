@@ -6,10 +6,12 @@
 use jiff::Timestamp;
 
 use super::Transaction;
-use super::sql::{Access, CHAINS};
+use super::sql::{Access, CHAINS, Sql};
+use crate::files::Files;
 use crate::log::checkpoint::{Checkpoint, Signer};
 use crate::log::record::place;
 use crate::log::tree::Tree;
+use crate::secrets::Secrets;
 use crate::{Error, head};
 
 /// Notes that a connection has lately signed or verified, which need not be verified again.
@@ -162,6 +164,13 @@ impl Claimed {
     pub(super) fn starts_minute(&self) -> bool {
         self.signed_at / 60 != Timestamp::now().as_second() / 60
     }
+}
+
+/// Signs the empty log. The key and the head are on disk before the database counts as set up.
+pub(crate) fn start_log(sql: &dyn Sql, files: &Files) -> Result<(), Error> {
+    let note = Checkpoint::of(0, &Tree::default()).sign(&Secrets::new(&files.read_or_make_keys()?)?.signer);
+    head::start(&files.head, &note)?;
+    sql.insert(&CHAINS, "", &[0_u64.into(), (&note).into(), (&[0_u8; 0]).into(), 0_u64.into()])
 }
 
 pub(crate) fn altered() -> Error {

@@ -44,7 +44,7 @@ impl Transaction<'_> {
         let prefix = self.hold_kind(kind, is_shared)?;
         let id = self.document_id(prefix, key);
         self.changes.documents |= is_shared;
-        self.state.has_changed = true;
+        self.note_change();
         let Some((value, keep)) = new else {
             return self.sql.execute("DELETE FROM documents WHERE id = ?1", &[(&id).into()]);
         };

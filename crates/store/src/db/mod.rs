@@ -23,7 +23,7 @@ use crate::files::Files;
 use crate::log::record::Draft;
 use crate::secrets::{Randomness, Secrets};
 use crate::watch::Changes;
-use crate::{Error, Keep, head, sqlite};
+use crate::{Error, Keep, head, postgres, sqlite};
 use sql::{Access, Sql};
 pub(crate) use state::SessionId;
 
@@ -42,6 +42,7 @@ pub(crate) struct Source {
 #[derive(Clone)]
 pub(crate) enum Location {
     Sqlite(PathBuf),
+    Postgres(Box<postgres::Url>),
 }
 
 pub(crate) struct Database {
@@ -86,6 +87,7 @@ impl Database {
     pub(crate) fn open(Source { location, files }: &Source, may_create: bool) -> Result<Self, Error> {
         let sql: Box<dyn Sql> = match location {
             Location::Sqlite(path) => Box::new(sqlite::open(path, files, may_create)?),
+            Location::Postgres(url) => Box::new(postgres::format::open(url, files, may_create)?),
         };
         let about = "SELECT checkpoint, (SELECT value FROM meta WHERE name = 'scattered_counters') FROM chains ORDER BY chain LIMIT 1";
         let about = sql.rows(about, &[], |row| Ok((row.text(0)?.to_owned(), row.int(1)? > 0)))?.pop();
@@ -152,6 +154,11 @@ impl Database {
 }
 
 impl Transaction<'_> {
+    /// Has the commit wait for the disk, after a change that was made directly.
+    pub(crate) fn note_change(&mut self) {
+        self.state.has_changed = true;
+    }
+
     fn commit(mut self) -> Result<Written, Error> {
         let has_changed = self.write_state()? || self.changes != Changes::default();
         let starts_minute = self.chain.as_ref().is_some_and(chains::Claimed::starts_minute);
@@ -264,6 +271,7 @@ impl std::fmt::Display for Location {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Sqlite(path) => path.display().fmt(formatter),
+            Self::Postgres(url) => url.fmt(formatter),
         }
     }
 }

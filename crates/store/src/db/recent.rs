@@ -7,9 +7,12 @@ use std::ops::Range;
 
 use toolbooth_engine::state::{Row, Scope, Stored};
 
-/// A full pack is cut to the smaller size, so that rows leave in groups, which share pages.
-const FULL_BYTES: usize = 2_600;
-const KEPT_BYTES: usize = 1_000;
+/// A pack is stored at one of these sizes, so that it is nearly always overwritten where it lies. Two of the
+/// largest fill a page of SQLite's.
+const SIZES: [usize; 3] = [440, 920, FULL_BYTES];
+const FULL_BYTES: usize = 1_940;
+/// A full pack is cut to this size, so that rows leave in groups, which share pages.
+const KEPT_BYTES: usize = 700;
 /// A larger row never enters the pack.
 const MAX_ROW_BYTES: usize = 800;
 const HEADER_BYTES: usize = 5;
@@ -41,11 +44,17 @@ impl Recent {
     }
 
     pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+        let mut padded = Self(bytes);
+        padded.0.truncate(padded.rows().last().map_or(1, |packed| packed.span.end));
+        padded
     }
 
-    pub(super) fn as_bytes(&self) -> &[u8] {
-        &self.0
+    /// The padding reads as a row that is longer than the pack.
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let size = SIZES.into_iter().find(|size| *size >= self.0.len() && !self.has_spilled());
+        let mut bytes = self.0.clone();
+        bytes.resize(size.unwrap_or(FULL_BYTES).max(bytes.len()), u8::MAX);
+        bytes
     }
 
     pub(super) fn has_spilled(&self) -> bool {
@@ -78,7 +87,7 @@ impl Recent {
         }
         if self.0.len() > FULL_BYTES {
             let (excess, mut end) = (self.0.len() - KEPT_BYTES, 1);
-            for packed in self.rows().take_while(|packed| packed.span.end <= excess) {
+            for packed in self.rows().take_while(|packed| packed.span.start < excess) {
                 let scope = if packed.flags & PERSONAL == 0 { Scope::Session } else { Scope::Personal };
                 leaving.push((
                     Row { scope, key: String::from_utf8_lossy(packed.key).into_owned() },
@@ -132,5 +141,44 @@ impl Recent {
 impl Packed<'_> {
     fn stored(&self) -> Stored {
         if self.flags & DELETED == 0 { Stored::Present(self.value.to_vec()) } else { Stored::Absent }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn value_of(stored: Stored) -> Option<Vec<u8>> {
+        if let Stored::Present(value) = stored { Some(value) } else { None }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: prop::test_runner::RngSeed::Fixed(2027),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_pack_and_its_table_read_like_a_map(writes in prop::collection::vec((0..20_u8, prop::option::of(0..900_usize), any::<u8>()), 0..80)) {
+            let row = |number: u8| Row { scope: Scope::Session, key: format!("row/{number}") };
+            let (mut pack, mut table, mut plain) = (Recent::new(), HashMap::new(), HashMap::new());
+            for (number, length, byte) in writes {
+                let value = length.map(|length| vec![byte; length]);
+                plain.insert(row(number), value.clone());
+                table.extend(pack.put(&row(number), value));
+                prop_assert!(SIZES.contains(&pack.to_bytes().len()));
+                pack = Recent::from_bytes(pack.to_bytes());
+                for row in (0..20).map(row) {
+                    let found = pack.get(&row).or_else(|| table.get(&row).cloned()).and_then(value_of);
+                    prop_assert_eq!(found, plain.get(&row).cloned().flatten());
+                }
+            }
+        }
     }
 }

@@ -81,6 +81,9 @@ pub(crate) const SESSIONS: Table = Table { name: "sessions", columns: "biib" };
 pub(crate) const STATE: Table = Table { name: "state", columns: "bib" };
 pub(crate) const BINDINGS: Table = Table { name: "bindings", columns: "bt" };
 pub(crate) const DOCUMENTS: Table = Table { name: "documents", columns: "bbib" };
+const TICKETS: Table = Table { name: "tickets", columns: "ittib" };
+pub(crate) const TABLES: [&Table; 9] =
+    [&RECORDS, &BLOCKS, &CHAINS, &COUNTS, &SESSIONS, &STATE, &BINDINGS, &DOCUMENTS, &TICKETS];
 
 impl Lock {
     pub(crate) const SWEEP: Self = Self(i64::from_be_bytes(*b"tlbo-swp"));

@@ -240,7 +240,7 @@ impl Transaction<'_> {
             if held.is_listed { listed } else { unlisted }.push((
                 id,
                 held,
-                self.seal(held.recent.as_bytes(), id)?,
+                self.seal(&held.recent.to_bytes(), id)?,
             ));
         }
         let updates = [

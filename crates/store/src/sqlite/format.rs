@@ -4,15 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::Sqlite;
-use crate::db::sql::{CHAINS, Row, Sql};
-use crate::db::{FORMAT, PATIENCE, records};
+use crate::db::sql::{Row, Sql};
+use crate::db::{FORMAT, PATIENCE, chains, records};
 use crate::files::{self, Files};
-use crate::log::checkpoint::Checkpoint;
 use crate::log::index::{self, BLOCK};
-use crate::log::tree::Tree;
 use crate::secrets::Secrets;
 use crate::statistics::Counts;
-use crate::{Error, Header, head};
+use crate::{Error, Header};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"tlbo");
 const SCHEMA: &str = include_str!("schema.sql");
@@ -63,10 +61,7 @@ fn format_of(Sqlite { connection, .. }: &Sqlite, path: &Path) -> Result<i32, Err
     }
 }
 
-/// The key and the head are on disk before the database counts as set up.
 fn set_up(sqlite: &Sqlite, path: &Path, files: &Files) -> Result<(), Error> {
-    let note = Checkpoint::of(0, &Tree::default()).sign(&Secrets::new(&files.read_or_make_keys()?)?.signer);
-    head::start(&files.head, &note)?;
     #[cfg(unix)]
     std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     // Changing the journal does not wait for other readers, such as a process that is starting too.
@@ -79,15 +74,14 @@ fn set_up(sqlite: &Sqlite, path: &Path, files: &Files) -> Result<(), Error> {
         std::thread::sleep(Duration::from_millis(2));
     }
     sqlite.connection.execute_batch(&format!("BEGIN IMMEDIATE; {SCHEMA}"))?;
-    sqlite.insert(&CHAINS, "", &[0_u64.into(), (&note).into(), (&[0_u8; 0]).into(), 0_u64.into()])
+    chains::start_log(sqlite, files)
 }
 
 /// Nothing is signed or encrypted anew, so what did not verify before does not verify after.
 fn from_format_1(sqlite: &Sqlite, files: &Files) -> Result<(), Error> {
     let sql: &dyn Sql = sqlite;
     let note = sql.rows("SELECT checkpoint FROM tree", &[], |row| Ok(row.text(0)?.to_owned()))?.concat();
-    let secrets =
-        Secrets::for_checkpoint(&files.read_keys()?, &note).ok_or_else(crate::db::chains::altered)?;
+    let secrets = Secrets::for_checkpoint(&files.read_keys()?, &note).ok_or_else(chains::altered)?;
     let [before, after] = [include_str!("format-1-set-aside.sql"), include_str!("format-1-carry-over.sql")];
     sqlite.connection.execute_batch(&format!("{before} {SCHEMA}"))?;
 

@@ -15,7 +15,7 @@ use crate::Error;
 use crate::db::PATIENCE;
 use crate::db::sql::{self, Access, Lock, Row, Sql, Table, Value, Visit};
 use crate::files::{self, Files};
-use crate::watch::{Change, Changes};
+use crate::watch::Changes;
 
 /// How often a process that waits for changes looks for those of others.
 const WATCH_INTERVAL: Duration = Duration::from_millis(25);
@@ -69,8 +69,7 @@ impl Sql for Sqlite {
 
     fn commit(&self, changes: Changes) -> Result<Option<Arc<File>>, Error> {
         for change in changes.each() {
-            let name = if change == Change::Tickets { "tickets" } else { "documents" };
-            self.execute("UPDATE meta SET value = value + 1 WHERE name = ?1", &[name.into()])?;
+            self.execute("UPDATE meta SET value = value + 1 WHERE name = ?1", &[change.name().into()])?;
         }
         self.execute("COMMIT", &[])?;
         Ok(self.journal.clone())

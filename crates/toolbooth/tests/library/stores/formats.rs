@@ -1,13 +1,13 @@
-//! Stores of earlier formats open whole.
+//! Stores of earlier formats open whole, those of later ones are refused, and a store can move.
 
 use serde_json::json;
 use toolbooth::store::{self, Filter, Selection};
 use toolbooth::{Answer, Booth};
 
-use super::Site;
+use super::{Site, on_each_database};
 use crate::code;
 
-pub(super) fn of_format_1() -> Site {
+fn of_format_1() -> Site {
     let site = Site::sqlite();
     site.sql(include_str!("../../fixtures/format-1/store.sql"));
     let write = |name, text| std::fs::write(site.keys.path().join(name), text).unwrap();
@@ -17,7 +17,7 @@ pub(super) fn of_format_1() -> Site {
 }
 
 /// What the fixture's log, limit, sessions and tickets must still do.
-pub(super) fn goes_on_from_the_fixture(site: &Site) {
+fn goes_on_from_the_fixture(site: &Site) {
     let booth =
         Booth::new(include_str!("../../fixtures/format-1/policy.yaml").parse().unwrap(), site.store());
     let (store, old_export) = (booth.store(), include_str!("../../fixtures/format-1/export.jsonl"));
@@ -59,4 +59,34 @@ fn a_migration_does_not_make_an_edited_log_verify() {
     let site = of_format_1();
     site.sql("UPDATE payloads SET detail = NULL WHERE seq = 2");
     assert!(site.store().verify().unwrap_err().to_string().contains("record 2"));
+}
+
+#[test]
+fn a_store_moves_to_postgres_whole_and_the_old_one_approves_nothing() {
+    let (old, Some(new)) = (of_format_1(), Site::postgres()) else { return };
+    let running = old.node();
+    running.store().ensure().unwrap();
+    assert_eq!(old.store().migrate_to(&new.store()).unwrap().records, 10);
+    assert!(crate::check(&running, json!({ "tool": "look" })).reason.contains("moved to PostgreSQL"));
+    assert_eq!(old.store().verify().unwrap().records, 10);
+    goes_on_from_the_fixture(&new);
+
+    let other = of_format_1();
+    assert!(other.store().migrate_to(&new.store()).unwrap_err().to_string().contains("has a store already"));
+    assert_eq!(code(&other.node(), json!({ "tool": "look" })), "permitted");
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    on_each_database(|site| {
+        site.store().ensure().unwrap();
+        let is_file = site.store().path().is_some();
+        site.sql(if is_file {
+            "PRAGMA user_version = 3"
+        } else {
+            "UPDATE meta SET value = 3 WHERE name = 'format'"
+        });
+        let verdict = crate::check(&site.node(), json!({ "tool": "look" }));
+        assert!(!verdict.is_approved() && verdict.reason.contains("upgrade toolbooth"), "{}", verdict.reason);
+    });
 }

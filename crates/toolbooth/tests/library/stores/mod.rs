@@ -1,9 +1,12 @@
-//! One suite for every kind of store.
+//! One suite for every kind of store. PostgreSQL is among them where `TOOLBOOTH_TEST_POSTGRES` has the URL of a
+//! server, without a database, as it has under `scripts/test`.
 
+mod chains;
 mod documents;
 mod formats;
 mod nodes;
 mod search;
+mod upkeep;
 
 use toolbooth::{Booth, Store};
 
@@ -28,6 +31,33 @@ impl Site {
         Self { location: keys.path().join("toolbooth.db").to_str().unwrap().to_owned(), keys }
     }
 
+    fn postgres() -> Option<Self> {
+        let server = std::env::var("TOOLBOOTH_TEST_POSTGRES").ok()?;
+        let name = format!("test_{}", toolbooth::store::new_id().replace('-', ""));
+        let mut client = postgres::Client::connect(&format!("{server}/postgres"), postgres::NoTls).unwrap();
+        client.batch_execute(&format!("CREATE DATABASE {name} TEMPLATE template0")).unwrap();
+        Some(Self { location: format!("{server}/{name}"), keys: tempfile::tempdir().unwrap() })
+    }
+
+    /// The same store, as another machine has it: with the key, and a head of its own.
+    fn on_another_machine(&self) -> Self {
+        let other = Self { location: self.location.clone(), keys: tempfile::tempdir().unwrap() };
+        self.give_key_to(&other);
+        other
+    }
+
+    fn give_key_to(&self, other: &Self) {
+        std::fs::copy(self.store().key_file().unwrap(), other.store().key_file().unwrap()).unwrap();
+    }
+
+    fn client(&self) -> postgres::Client {
+        postgres::Client::connect(
+            &format!("{}?options=-csearch_path%3Dtoolbooth", self.location),
+            postgres::NoTls,
+        )
+        .unwrap()
+    }
+
     fn store(&self) -> Store {
         Store::open(&*self.location, Some(self.keys.path())).unwrap()
     }
@@ -37,12 +67,15 @@ impl Site {
     }
 
     fn sql(&self, statements: &str) {
-        rusqlite::Connection::open(&self.location).unwrap().execute_batch(statements).unwrap();
+        match self.store().path() {
+            Some(path) => rusqlite::Connection::open(path).unwrap().execute_batch(statements).unwrap(),
+            None => self.client().batch_execute(statements).unwrap(),
+        }
     }
 }
 
 fn on_each_database(test: impl Fn(&Site)) {
-    test(&Site::sqlite());
+    [Site::sqlite()].into_iter().chain(Site::postgres()).for_each(|site| test(&site));
 }
 
 fn on_each_store(test: impl Fn(&Booth)) {

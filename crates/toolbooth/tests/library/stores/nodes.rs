@@ -100,14 +100,14 @@ fn a_review_and_a_document_wake_another_node() {
     on_each_database(|site| {
         let (here, there) = (site.node(), site.store());
         let ticket = check(&here, json!({ "tool": "note" })).approval_id.unwrap();
-        assert_eq!(here.store().wait_for_answer(&ticket, Duration::ZERO).unwrap().status, Status::Pending);
         let (send, changes) = mpsc::channel();
         let _watch = here.store().watch(move |change| send.send(change).unwrap_or(()));
-        // A watch starts by saying that anything may have changed.
+        // The first watch starts by saying that anything may have changed.
         assert_eq!(
             [(); 2].map(|()| changes.recv_timeout(PATIENCE).unwrap()),
             [Change::Tickets, Change::Documents]
         );
+        assert_eq!(here.store().wait_for_answer(&ticket, Duration::ZERO).unwrap().status, Status::Pending);
         there.put_document("kind", "key", &1, &Keep::default()).unwrap();
         assert_eq!(changes.recv_timeout(PATIENCE).unwrap(), Change::Documents);
         std::thread::scope(|scope| {
