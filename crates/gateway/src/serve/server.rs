@@ -117,7 +117,7 @@ impl Server {
         });
         let booth = opening.await.map_err(io::Error::other)?.map_err(StartError::Store)?;
         let public_url = settings.public_url.as_deref().unwrap_or(&url).trim_end_matches('/').to_owned();
-        let service = Service::new(booth, &settings, public_url).map_err(io::Error::other)?;
+        let service = Service::new(booth, &settings, public_url)?;
         Ok(Self {
             router: api::router(),
             listener: Listener {
