@@ -107,7 +107,10 @@ def main() -> None:
 
         backend, monitor = bearer("backend"), bearer("monitor")
         serve = [*toolbooth, "serve", "--listen", "127.0.0.1:0"]
-        with open(folder / "log", "wb") as log, subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log) as server:
+        with (
+            open(folder / "log", "wb") as log,
+            subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log) as server,
+        ):
             try:
                 assert server.stdout
                 url = json.loads(server.stdout.readline())["listening"]
@@ -124,7 +127,9 @@ def main() -> None:
                 ]
                 peak = int(found(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{server.pid}/status").read_text()))
                 asking = urllib.request.Request(f"{url}/metrics", headers={"Authorization": monitor})
-                metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asking).read().decode()
+                metrics = (
+                    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asking).read().decode()
+                )
             finally:
                 server.terminate()
         recorded = json.loads(subprocess.check_output([*toolbooth, "audit", "verify"]))["records"]

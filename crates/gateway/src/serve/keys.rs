@@ -95,8 +95,8 @@ pub fn create(store: &Store, new: NewKey) -> Result<(Key, String), Error> {
             "`{reserved}` is not an attribute: a key has a name and a role"
         )));
     }
-    let id = random_hex::<ID_BYTES>()?;
-    let secret = format!("{PREFIX}{id}_{}", random_hex::<SECRET_BYTES>()?);
+    let id = hex::encode(random::<ID_BYTES>()?);
+    let secret = format!("{PREFIX}{id}_{}", hex::encode(random::<SECRET_BYTES>()?));
     let key = Key { id, name, scope, grant, created_at: Timestamp::now(), expires_at, revoked_at: None };
     let kept = Kept { key, hash: blake3::hash(secret.as_bytes()).to_string() };
     store.edit(|edit| {
@@ -162,10 +162,9 @@ pub(super) fn holder(store: &Store, id: &str) -> Result<Option<(Identity, blake3
     }))
 }
 
-fn random_hex<const BYTES: usize>() -> Result<String, Error> {
+pub(super) fn random<const BYTES: usize>() -> std::io::Result<[u8; BYTES]> {
     let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string()))?;
-    Ok(hex::encode(bytes))
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|cause| std::io::Error::other(cause.to_string()))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -30,6 +30,8 @@ pub(super) struct Shared {
     pub(super) booth: ArcSwap<Booth>,
     pub(super) policy_state: ArcSwap<PolicyState>,
     pub(super) keys: Arc<KeyCache>,
+    /// Keeps masks from confirming a guess.
+    pub(super) mask_key: [u8; 32],
     pub(super) provider: Option<Provider>,
     pub(super) telemetry: Arc<Telemetry>,
     /// The size of all the request bodies that are held.
@@ -81,6 +83,7 @@ impl Service {
                 error: None,
             }),
             keys,
+            mask_key: super::keys::random()?,
             provider: settings.oidc.clone().map(Provider::new).transpose().map_err(StartError::Setting)?,
             telemetry,
             body_bytes: Arc::default(),

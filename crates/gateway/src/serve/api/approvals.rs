@@ -8,16 +8,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbooth::json::Object;
 use toolbooth::review::{Reuse, Status, Ticket};
-use toolbooth::{Answer, Booth, Principal};
+use toolbooth::{Answer, Booth, Principal, conceal};
 use utoipa::{IntoParams, ToSchema};
 
+use super::view::View;
 use super::{Id, Query, Reply, page_size, reply};
 use crate::serve::{ApiError, Identity, Payload, Permission, Service, ToolsRun};
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
 const MAX_NOTE_BYTES: usize = 16 << 10;
 
-/// A ticket. An agent key sees only the keys that are listed here; others see all that `approvals show` prints.
+/// A ticket. An agent key sees only the keys that are listed here; others see all that `approvals show` prints,
+/// with personal values masked.
 #[derive(Serialize, ToSchema)]
 struct Approval {
     approval_id: String,
@@ -65,6 +67,8 @@ pub(super) struct Waiting {
     /// Wait this many seconds, at most 300, for the ticket to be answered.
     #[param(minimum = 0)]
     wait: Option<f64>,
+    /// Show the personal values that the key's role is cleared for. That is recorded.
+    reveal: Option<bool>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -114,6 +118,7 @@ pub(super) async fn list_approvals(
             status.parse::<Status>().map_err(|cause| ApiError::bad_request(format!("`status`: {cause}")))
         })
         .transpose()?;
+    let mut view = View::new(&service, identity.clone(), None)?;
     let list = move |booth: &Booth| {
         let is_wanted =
             |ticket: &Ticket| identity.may_see(ticket) && status.is_none_or(|it| it == ticket.status);
@@ -129,7 +134,7 @@ pub(super) async fn list_approvals(
         };
         let next = page.last().filter(|_| page.len() == size).map(|(place, _)| place.to_string());
         let wanted = page.into_iter().map(|(_, ticket)| ticket).filter(is_wanted);
-        let approvals = wanted.map(|ticket| shown(booth, &identity, ticket)).collect::<Result<_, _>>()?;
+        let approvals = wanted.map(|ticket| shown(booth, &mut view, ticket)).collect::<Result<_, _>>()?;
         reply(&Approvals { approvals, next })
     };
     service.blocking(list).await?
@@ -151,6 +156,7 @@ pub(super) async fn get_approval(
     let patience =
         Duration::try_from_secs_f64(waiting.wait.unwrap_or_default().clamp(-1.0, MAX_WAIT_SECONDS))
             .map_err(|_| ApiError::bad_request("`wait` is a number of seconds"))?;
+    let mut view = View::new(&service, identity.clone(), waiting.reveal)?;
     let mut ticket = visible(&service, &identity, id).await?;
     if ticket.status == Status::Pending && !patience.is_zero() {
         ticket = service.wait_for_ticket(&ticket.id, patience).await?;
@@ -158,7 +164,7 @@ pub(super) async fn get_approval(
             service.identity_of(key).await?;
         }
     }
-    service.blocking(move |booth| reply(&shown(booth, &identity, ticket)?)).await?
+    service.blocking(move |booth| reply(&shown(booth, &mut view, ticket)?)).await?
 }
 
 /// Approve a ticket
@@ -219,8 +225,9 @@ pub(super) async fn confirm(
     let mut user = principal.unwrap_or_default();
     identity.vouch(&mut user, &mut Object::new(), ToolsRun::AtCaller)?;
     let id = visible(&service, &identity, id).await?.id;
+    let mut view = View::new(&service, identity, None)?;
     service
-        .blocking(move |booth| reply(&shown(booth, &identity, booth.confirm(&id, &user, approves)?)?))
+        .blocking(move |booth| reply(&shown(booth, &mut view, booth.confirm(&id, &user, approves)?)?))
         .await?
 }
 
@@ -228,8 +235,14 @@ async fn review(service: &Service, identity: Identity, id: String, answer: Answe
     if answer.note.as_ref().is_some_and(|note| note.len() > MAX_NOTE_BYTES) {
         return Err(ApiError::bad_request(format!("a note has at most {MAX_NOTE_BYTES} bytes")));
     }
+    if answer.arguments.as_ref().is_some_and(|edited| edited.to_string().contains(conceal::OPEN)) {
+        return Err(ApiError::bad_request(
+            "the arguments hold a mask, which the tool would get; give the value itself",
+        ));
+    }
+    let mut view = View::new(service, identity, None)?;
     service
-        .blocking(move |booth| reply(&shown(booth, &identity, booth.store().answer(&id, answer)?)?))
+        .blocking(move |booth| reply(&shown(booth, &mut view, booth.store().answer(&id, answer)?)?))
         .await?
 }
 
@@ -245,9 +258,9 @@ async fn visible(service: &Service, identity: &Identity, id: String) -> Result<T
     if identity.may_see(&ticket) { Ok(ticket) } else { Err(missing) }
 }
 
-fn shown(_booth: &Booth, identity: &Identity, ticket: Ticket) -> Result<Value, ApiError> {
+fn shown(booth: &Booth, view: &mut View, ticket: Ticket) -> Result<Value, ApiError> {
     let json = |json: serde_json::Result<Value>| json.map_err(toolbooth::store::Error::from);
-    if !identity.may(Permission::ReadTickets) {
+    if !view.identity.may(Permission::ReadTickets) {
         let Ticket {
             id, kind, status, principal, session, tool, reason_code, created_at, expires_at, ..
         } = ticket;
@@ -265,6 +278,7 @@ fn shown(_booth: &Booth, identity: &Identity, ticket: Ticket) -> Result<Value, A
         };
         return Ok(json(serde_json::to_value(approval))?);
     }
+    let ticket = view.ticket(booth, ticket)?;
     let mut whole = json(serde_json::to_value(&ticket))?;
     if let Some(members) = whole.as_object_mut() {
         // Its digests would confirm a guess at a masked value.

@@ -1,29 +1,32 @@
 //! The HTTP API. Its OpenAPI description is generated from the same table as its routes.
 
 mod approvals;
+mod audit;
 mod authzen;
 mod check;
 mod health;
 mod manage;
 mod parameters;
 mod schemas;
+mod view;
 
 use axum::Router;
 use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
 use axum::http::request::Parts;
+use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{ApiError, Service};
 
-const JSON: [(axum::http::HeaderName, axum::http::HeaderValue); 1] =
-    [(axum::http::header::CONTENT_TYPE, axum::http::HeaderValue::from_static("application/json"))];
+const JSON: [(HeaderName, HeaderValue); 1] =
+    [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
 
 pub(super) fn router() -> Router<Service> {
     let (router, description) = OpenApiRouter::new()
@@ -35,6 +38,10 @@ pub(super) fn router() -> Router<Service> {
         .routes(routes!(approvals::approve))
         .routes(routes!(approvals::deny))
         .routes(routes!(approvals::confirm))
+        .routes(routes!(audit::search_audit))
+        .routes(routes!(audit::get_record))
+        .routes(routes!(audit::export_audit))
+        .routes(routes!(audit::verify_audit))
         .routes(routes!(authzen::evaluation))
         .routes(routes!(authzen::evaluations))
         .routes(routes!(authzen::authzen_configuration))
@@ -87,9 +94,30 @@ impl<T: DeserializeOwned> FromRequestParts<Service> for Query<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &Service) -> Result<Self, ApiError> {
-        let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|cause| ApiError::bad_request(cause.body_text()))
+        query(&parts.uri).map(Self)
     }
+}
+
+/// A query string that holds the parameters of two types, and no others.
+fn queries<A, B>(uri: &Uri) -> Result<(A, B), ApiError>
+where
+    A: DeserializeOwned + IntoParams,
+    B: DeserializeOwned + IntoParams,
+{
+    let known = A::into_params(|| None).into_iter().chain(B::into_params(|| None));
+    let known: Vec<String> = known.map(|parameter| parameter.name).collect();
+    match query::<Vec<(String, String)>>(uri)?.iter().find(|(name, _)| !known.contains(name)) {
+        Some((name, _)) => Err(ApiError::bad_request(format!(
+            "unknown parameter `{name:.64}`, expected one of {}",
+            known.join(", ")
+        ))),
+        None => Ok((query(uri)?, query(uri)?)),
+    }
+}
+
+fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T, ApiError> {
+    let query = axum::extract::Query::try_from_uri(uri);
+    query.map(|query| query.0).map_err(|cause| ApiError::bad_request(cause.body_text()))
 }
 
 /// The `{id}` of a path.

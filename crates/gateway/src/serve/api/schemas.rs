@@ -107,6 +107,26 @@ pub(super) struct Verdict {
     selection: Option<HashMap<String, Value>>,
 }
 
+/// A record of the log. It has those further keys of `audit show` that apply to it.
+#[derive(ToSchema)]
+pub(super) struct Record {
+    /// Its place in the log.
+    seq: u64,
+    /// For a decision, its verdict's id.
+    id: String,
+    #[schema(format = DateTime)]
+    time: String,
+    kind: String,
+    r#type: Option<EventType>,
+    decision: Option<Decision>,
+    reason_code: Option<String>,
+    principal: Option<Principal>,
+    session: Option<String>,
+    tool: Option<String>,
+    /// For an approved call: `ok`, `failed` or `unknown`.
+    outcome: Option<String>,
+}
+
 #[derive(ToSchema)]
 #[schema(rename_all = "snake_case")]
 pub(super) enum EventType {
