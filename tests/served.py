@@ -43,8 +43,15 @@ class Server:
         listen = [] if "--listen" in flags else ["--listen", "127.0.0.1:0"]
         with open(folder / "output", "wb") as output, open(folder / "log", "wb") as log:
             command = self.command("serve", *listen, *flags)
+            # SIGXFSZ stays ignored, so that a limit on the size of files acts as a full disk does.
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=log, env=self.env, cwd=folder
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=log,
+                env=self.env,
+                cwd=folder,
+                restore_signals=False,
             )
         eventually(lambda: "\n" in self.output() or self.process.poll() is not None)
         assert self.output(), f"it did not start: {self.log()}"

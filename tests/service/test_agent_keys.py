@@ -69,6 +69,11 @@ def test_context_comes_from_the_key(server, agent):
     assert check(trusted, deploy)["decision"] == "approved"
 
 
+def test_context_that_no_rule_reads_is_only_recorded(server, agent):
+    verdict = check(agent, context={"request": "r-1"})
+    assert server.run("audit", "show", verdict["id"])[0]["event"]["context"] == {"request": "r-1"}
+
+
 def test_it_runs_a_tool_and_passes_on_a_value_that_was_masked(agent, chat):
     assert check(agent, call_id="1", **chat)["decision"] == "approved"
     masked = check(agent, result("get_order", {"email": EMAIL}, call_id="1"), **chat)["content"]["email"]

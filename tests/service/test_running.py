@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import socket
 import ssl
@@ -66,6 +67,22 @@ def test_an_included_file_is_followed_through_a_swapped_link(serve, tmp_path):
     assert check(backend, refund(50))["decision"] == "approved"
     include(10)
     eventually(lambda: check(backend, refund(50))["reason_code"] == "business_rule")
+
+
+def test_an_outage_denies_and_ends_by_itself(serve):
+    server = serve(POLICY)
+    agent, monitor = server.as_("agent", "--role", "support"), server.as_("monitor")
+    check(agent)
+    monitor.get("/metrics").raise_for_status()
+    # Every write then fails, as on a full disk.
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    verdict = check(agent)
+    assert (verdict["reason_code"], verdict["reason"]) == ("guard_unavailable", verdict["message"])
+    assert [monitor.get(route).status_code for route in ("/health", "/ready")] == [200, 503]
+    assert "toolbooth_store_up 0" in monitor.get("/metrics").text
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    eventually(lambda: monitor.get("/ready").is_success)
+    assert check(agent)["decision"] == "approved"
 
 
 def test_stopping_finishes_what_has_begun(serve):

@@ -54,6 +54,11 @@ impl FieldPath {
         (self.root == Root::Arguments).then_some(&self.steps)
     }
 
+    /// The member of `context` that it starts at, which may be `*`.
+    pub(crate) fn context_member(&self) -> Option<&String> {
+        self.steps.first().filter(|_| self.root == Root::Context)
+    }
+
     pub(crate) fn has_wildcard(&self) -> bool {
         self.steps.iter().any(|step| step == "*")
     }

@@ -16,6 +16,8 @@ pub(crate) enum Mention {
     EarlierArgument(Vec<String>, Vec<String>),
     Tool(String),
     Role(String),
+    /// A member of `context`, or `*` for any.
+    Context(String),
     Unknown {
         what: &'static str,
         name: String,
@@ -159,6 +161,7 @@ impl Analysis {
         if let Some(mixing) = functions::arithmetic_name(&name).filter(|_| !is_accumulation) {
             call.func_name = mixing.to_owned();
         } else if name == "path_within" {
+            self.mentions.push(Mention::Context("cwd".to_owned()));
             call.args.push(Expression { id: 0, expr: Expr::Ident(variables::WORKING_DIRECTORY.into()) });
         }
     }
@@ -218,7 +221,15 @@ impl Analysis {
             (_, "session", [member, ..]) => {
                 self.expect_one_of("member of `session`", member, SESSION_MEMBERS)
             }
-            (_, "hazards", [member, ..]) => self.expect_one_of("hazard", member, super::hazards::KINDS),
+            (_, "context", _) => {
+                self.mentions.push(Mention::Context(rest.first().unwrap_or(&"*").to_string()))
+            }
+            (_, "hazards", _) => {
+                self.mentions.push(Mention::Context("*".to_owned()));
+                rest.first()
+                    .into_iter()
+                    .for_each(|kind| self.expect_one_of("hazard", kind, super::hazards::KINDS));
+            }
             (_, "tool" | "now", [member, ..]) => {
                 self.fault(member, &format!("`{root}` has no members"), "use it whole")
             }

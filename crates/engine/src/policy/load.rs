@@ -1,6 +1,6 @@
 //! From text to a policy, checking every name against what it must refer to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::SignedDuration;
@@ -62,6 +62,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         roles: &roles,
         ids: HashMap::new(),
         reads_results: false,
+        context_read: BTreeSet::new(),
         judge: None,
         digest: Sha256::new_with_prefix(document.value.to_string()),
         resources,
@@ -88,7 +89,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         limits.push(&tools, Limit::load(&mut loader, file, &tools, at));
     }
 
-    let Loader { problems, reads_results, digest, judge, ids, .. } = loader;
+    let Loader { problems, reads_results, context_read, digest, judge, ids, .. } = loader;
     let reads_results = reads_results || judge.as_ref().is_some_and(|judge| judge.has(Duty::BusinessRules));
     let (errors, warnings): (Vec<_>, _) = problems.into_iter().partition(Diagnostic::is_error);
     if !errors.is_empty() {
@@ -110,6 +111,7 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         roles,
         privacy,
         reads_results,
+        context_read,
         catalog,
         rules,
         business_rules,
@@ -155,6 +157,7 @@ pub(super) struct Loader<'a> {
     roles: &'a Roles,
     ids: HashMap<String, Place>,
     reads_results: bool,
+    context_read: BTreeSet<String>,
     digest: Sha256,
     resources: &'a dyn Resources,
 }
@@ -196,6 +199,7 @@ impl Loader<'_> {
         if let Some(steps) = path.argument_steps() {
             self.argument(steps, at, scope);
         }
+        self.context_read.extend(path.context_member().cloned());
         Some(path)
     }
 
@@ -214,6 +218,7 @@ impl Loader<'_> {
                 Mention::Tool(tool) => self.tool(&tool, at.word(&tool)),
                 Mention::Role(role) if self.roles.named().is_some() => self.role(&role, at.word(&role)),
                 Mention::Role(_) => {}
+                Mention::Context(member) => drop(self.context_read.insert(member)),
                 Mention::Unknown { what, name, known } => {
                     let unknown = at.word(&name).error(format!("unknown {what} `{name}`"));
                     self.problems.push(unknown.suggest(&name, known.split_whitespace()));

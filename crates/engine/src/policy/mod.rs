@@ -17,7 +17,7 @@ mod rules;
 pub(crate) mod scalars;
 mod terms;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::SignedDuration;
@@ -75,6 +75,8 @@ pub(crate) struct Written {
     /// Whether any condition reads results, which are otherwise not kept in the session.
     pub(crate) reads_results: bool,
     mcp: file::McpFile,
+    /// The members of `context` that a rule can read; `*` stands for all.
+    context_read: BTreeSet<String>,
     catalog: Catalog,
     rules: ByTool<Rule>,
     business_rules: ByTool<BusinessRule>,
@@ -212,6 +214,11 @@ impl Policy {
     /// How long the contents of records are kept.
     pub fn retention(&self) -> Option<SignedDuration> {
         self.written.privacy.retention
+    }
+
+    /// Whether a verdict can depend on this member of an event's `context`.
+    pub fn reads_context(&self, member: &str) -> bool {
+        [member, "*"].iter().any(|read| self.written.context_read.contains(*read))
     }
 
     /// Whether screening asks a classifier, which takes far longer than the built-in detectors.

@@ -1,5 +1,6 @@
 //! Request bodies, bounded in size, in time, and in the memory that all of them take together.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -35,19 +36,18 @@ where
 
 impl Payload {
     /// It as UTF-8, where it is a file that was saved with a byte-order mark.
-    pub(super) fn into_text(self) -> Bytes {
+    pub(super) fn text(&self) -> Cow<'_, [u8]> {
         let mut text = Vec::new();
         let is_marked = matches!(self.0.first(), Some(0xef | 0xfe | 0xff));
         if is_marked && toolbooth::text_reader(&*self.0).read_to_end(&mut text).is_ok() {
-            text.into()
-        } else {
-            self.0
+            return text.into();
         }
+        (*self.0).into()
     }
 
     /// It as a JSON object that repeats no key. An empty body is an empty object.
-    pub(super) fn parse<T: DeserializeOwned>(self) -> Result<T, ApiError> {
-        let text = self.into_text();
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        let text = self.text();
         let json = toolbooth::json::parse(if text.trim_ascii().is_empty() { b"{}" } else { &text });
         match json {
             Ok(json) if !json.is_object() => Err(ApiError::bad_request("the body must be a JSON object")),

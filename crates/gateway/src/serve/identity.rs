@@ -205,7 +205,8 @@ impl Identity {
             context: context.transpose()?.unwrap_or_default(),
             trace_id: traceparent(headers).map(str::to_owned),
         };
-        self.vouch(&mut acting.principal, &mut acting.context, tools)?;
+        // A request of these fronts can outlast the policy, so any member may come to be read.
+        self.vouch(&mut acting.principal, &mut acting.context, tools, |_| true)?;
         Ok(acting)
     }
 
@@ -230,16 +231,19 @@ impl Identity {
     }
 
     /// Holds the principal and context that they state to what they may state, and fills in the rest.
+    /// `is_read` says whether rules can read a member of the context.
     pub(crate) fn vouch(
         &self,
         principal: &mut Principal,
         context: &mut Object,
         tools: ToolsRun,
+        is_read: impl Fn(&str) -> bool,
     ) -> Result<(), ApiError> {
         self.require(Permission::Check)?;
         if self.scope != Scope::Backend {
             let own = self.principal();
-            self.check_claims(&own, principal, context)?;
+            check_principal(&own, principal)?;
+            self.check_context(context, is_read)?;
             let is_self_reported = self.scope == Scope::Agent && tools == ToolsRun::AtCaller;
             *principal = if is_self_reported { own.self_reported() } else { own };
         } else if self.grant.role.is_some() && *principal == Principal::default() {
@@ -265,25 +269,14 @@ impl Identity {
         self.role().into_iter().fold(principal, Principal::with_role)
     }
 
-    fn check_claims(&self, own: &Principal, stated: &Principal, context: &Object) -> Result<(), ApiError> {
-        let is_own = |(name, value): &(&String, &Value)| match name.as_str() {
-            "id" => [own.id(), Principal::default().id()].contains(&stated.id()),
-            _ => value.is_null() || own.attributes().get(*name) == Some(value),
-        };
-        if let Some((name, _)) = stated.attributes().iter().find(|claim| !is_own(claim)) {
-            return Err(ApiError::forbidden(format!(
-                "this key is the principal `{}`, and cannot claim another `{name:.64}`; only a backend key states \
-                 principals",
-                self.name
-            )));
-        }
+    fn check_context(&self, context: &Object, is_read: impl Fn(&str) -> bool) -> Result<(), ApiError> {
         let is_granted = |(name, value): &(&String, &Value)| {
-            self.grant.own_context.contains(name) || self.grant.context.get(*name) == Some(value)
+            self.grant.own_context.contains(name)
+                || self.grant.context.get(*name).map_or_else(|| !is_read(name), |fixed| fixed == *value)
         };
         match context.iter().find(|claim| self.scope == Scope::Agent && !is_granted(claim)) {
             Some((name, _)) => Err(ApiError::forbidden(format!(
-                "rules trust `context`, so this key cannot set `context.{name:.64}`; it needs to be made with \
-                 `--own-context {name:.64}`"
+                "rules trust `context.{name:.64}`, so only a key made with `--own-context {name:.64}` can set it"
             ))),
             None => Ok(()),
         }
@@ -306,6 +299,20 @@ pub(super) fn traceparent(headers: &HeaderMap) -> Option<&str> {
 pub(super) fn is_traceparent(text: &str) -> bool {
     text.split('-').map(str::len).eq([2, 32, 16, 2])
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
+
+fn check_principal(own: &Principal, stated: &Principal) -> Result<(), ApiError> {
+    let is_own = |(name, value): &(&String, &Value)| match name.as_str() {
+        "id" => stated.id() == own.id() || stated.id() == Principal::default().id(),
+        _ => value.is_null() || own.attributes().get(*name) == Some(value),
+    };
+    match stated.attributes().iter().find(|claim| !is_own(claim)) {
+        Some((name, _)) => Err(ApiError::forbidden(format!(
+            "this key is the principal `{}`, and cannot claim another `{name:.64}`; only a backend key states principals",
+            own.id()
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn principal_with(principal: Principal, attributes: Object) -> Principal {

@@ -13,7 +13,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -77,8 +77,8 @@ impl Listener {
                     continue;
                 }
             };
-            // Without it a stream is only slower.
-            let _ = stream.set_nodelay(true);
+            // It fails on a connection that has been reset, which then ends by itself.
+            let _ = tune(&stream);
             let (router, tls, stopping) = (router.clone(), self.tls.load_full(), stopping.child_token());
             let counted = Counted::new(service.shared.telemetry.metrics.connections.clone());
             open.spawn(async move {
@@ -110,6 +110,15 @@ pub(super) fn raise_file_limit() {
         // Where that is refused, the limit stays as it was.
         let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
     }
+}
+
+/// Sends each event of a stream at once, and has the system drop a client that is gone or takes nothing more.
+fn tune(stream: &TcpStream) -> std::io::Result<()> {
+    let socket = socket2::SockRef::from(stream);
+    socket.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(HEAD_PATIENCE))?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(Some(2 * HEAD_PATIENCE))?;
+    stream.set_nodelay(true)
 }
 
 /// One more on a gauge, until it is dropped.

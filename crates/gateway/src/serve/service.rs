@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use tokio::sync::{oneshot, watch};
+use futures_util::future::join;
+use tokio::sync::{Mutex, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use toolbooth::review::{Status, Ticket};
@@ -19,6 +20,9 @@ use super::{ApiError, PolicyState, Settings, StartError};
 
 /// The detectors read this much in about the time that a change of threads would take.
 pub(super) const SMALL_BYTES: usize = 8 << 10;
+/// Any change wakes every waiter to read its ticket. This keeps those reads to 2,000 a second.
+const PAUSE_FOR_EACH_WAITER: Duration = Duration::from_micros(500);
+const HEALTH_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The booth in force, and what serving it takes. Clones are cheap, and share it.
 #[derive(Clone)]
@@ -41,6 +45,10 @@ pub(super) struct Shared {
     http: reqwest::Client,
     stopping: CancellationToken,
     ticket_changes: watch::Receiver<u64>,
+    /// Whoever waits for a ticket holds a clone, so that they can be counted.
+    waiters: Arc<()>,
+    /// Held while the store is asked how it is.
+    asking: Arc<Mutex<()>>,
     _watch: Watch,
 }
 
@@ -92,6 +100,8 @@ impl Service {
             http,
             stopping: CancellationToken::new(),
             ticket_changes,
+            waiters: Arc::default(),
+            asking: Arc::default(),
             _watch: watch,
         };
         Ok(Self { shared: Arc::new(shared) })
@@ -132,6 +142,7 @@ impl Service {
     /// If there is no such ticket, or the store does not answer.
     pub async fn wait_for_ticket(&self, id: &str, patience: Duration) -> Result<Ticket, ApiError> {
         let (start, mut changes) = (Instant::now(), self.ticket_changes());
+        let waiters = Arc::clone(&self.shared.waiters);
         loop {
             let id = id.to_owned();
             let ticket = self.blocking(move |booth| booth.store().ticket(&id)).await??;
@@ -143,7 +154,9 @@ impl Service {
             let lapse =
                 ticket.expires_at.map(|time| time.duration_since(jiff::Timestamp::now()).unsigned_abs());
             let change = tokio::time::timeout(lapse.map_or(left, |lapse| lapse.min(left)), changes.changed());
-            self.stopping().run_until_cancelled(change).await;
+            let pause =
+                PAUSE_FOR_EACH_WAITER * u32::try_from(Arc::strong_count(&waiters)).unwrap_or(u32::MAX);
+            self.stopping().run_until_cancelled(join(change, tokio::time::sleep(pause.min(left)))).await;
         }
     }
 
@@ -172,6 +185,16 @@ impl Service {
     /// The size of the largest request body.
     pub fn max_body_bytes(&self) -> usize {
         self.shared.max_body_bytes
+    }
+
+    /// Anyone can cause this question, and a store that hangs must not gather a thread for each time.
+    pub(super) async fn store_health(&self) -> Result<store::Health, ApiError> {
+        let ask = async {
+            let turn = Arc::clone(&self.shared.asking).lock_owned().await;
+            Ok(self.blocking(move |booth| (booth.store().health(), turn)).await?.0?)
+        };
+        let answer = tokio::time::timeout(HEALTH_PATIENCE, ask).await;
+        answer.map_err(|_| ApiError::unavailable("the store did not answer"))?
     }
 
     /// `size` is about how many bytes the detectors have to read.

@@ -186,3 +186,31 @@ rules:
     assert_eq!(code(&booth, json!({ "tool": "recent" })), "prohibited");
     assert_eq!(code(&booth, json!({ "tool": "secret", "call_id": "first" })), "duplicate_call");
 }
+
+#[test]
+fn a_policy_knows_which_context_it_can_read() {
+    let read = |rest: &str| {
+        let policy: toolbooth::Policy = format!("tools: {{ t: {{}} }}\n{rest}").parse().unwrap();
+        ["a", "b", "cwd"]
+            .into_iter()
+            .filter(|member| policy.reads_context(member))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    for (when, expected) in [
+        ("arguments.a == principal.b", ""),
+        ("has(context.a) && context['b'].c == 1", "a b"),
+        ("path_within(arguments.path, '/app')", "cwd"),
+        ("'a' in context", "a b cwd"),
+        ("context[arguments.which] == 1", "a b cwd"),
+        ("size(hazards) == 0", "a b cwd"),
+    ] {
+        assert_eq!(
+            read(&format!("rules: [{{ id: r, action: allow, tools: [t], when: \"{when}\" }}]")),
+            expected,
+            "{when}"
+        );
+    }
+    let rule = "rule_id: r, rule_description: d, operator: equals, field_path: $context.a, value: { from: $context.b }";
+    assert_eq!(read(&format!("rules: []\nbusiness_rules: [{{ {rule} }}]")), "a b");
+}

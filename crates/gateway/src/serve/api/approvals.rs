@@ -56,8 +56,7 @@ pub(super) struct Listing {
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<usize>,
     /// The `next` of the page before.
-    #[param(value_type = Option<String>)]
-    after: Option<u64>,
+    after: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -111,7 +110,7 @@ pub(super) async fn list_approvals(
     Query(listing): Query<Listing>,
 ) -> Reply {
     require_some_tickets(&identity)?;
-    let (size, after) = (page_size(listing.limit)?, listing.after.unwrap_or_default());
+    let (size, after) = (page_size(listing.limit)?, listing.after.unwrap_or_else(|| "0".to_owned()));
     let status = Some(listing.status.as_deref().unwrap_or("pending"))
         .filter(|status| !status.eq_ignore_ascii_case("all"))
         .map(|status| {
@@ -122,17 +121,22 @@ pub(super) async fn list_approvals(
     let list = move |booth: &Booth| {
         let is_wanted =
             |ticket: &Ticket| identity.may_see(ticket) && status.is_none_or(|it| it == ticket.status);
-        let page = if status == Some(Status::Pending) {
+        let mut page: Vec<(String, Ticket)> = if status == Some(Status::Pending) {
+            let place = |ticket: &Ticket| format!("{:020}{}", ticket.created_at.as_nanosecond(), ticket.id);
             let pending = booth.store().tickets(true)?.into_iter().filter(is_wanted);
-            let place =
-                |ticket: &Ticket| u64::try_from(ticket.created_at.as_nanosecond()).unwrap_or_default();
             let mut page: Vec<_> = pending.map(|ticket| (place(&ticket), ticket)).collect();
-            page.sort_by_key(|(place, _)| *place);
-            page.into_iter().filter(|(place, _)| *place > after).take(size).collect()
+            page.retain(|(place, _)| *place > after);
+            page.sort_by(|a, b| a.0.cmp(&b.0));
+            page
         } else {
-            booth.store().tickets_after(after.min(i64::MAX.unsigned_abs()), size)?
+            let cursor = after.parse::<i64>().ok().and_then(|cursor| u64::try_from(cursor).ok());
+            let cursor =
+                cursor.ok_or_else(|| ApiError::bad_request("`after` is not the `next` of this list"))?;
+            let page = booth.store().tickets_after(cursor, size)?;
+            page.into_iter().map(|(place, ticket)| (place.to_string(), ticket)).collect()
         };
-        let next = page.last().filter(|_| page.len() == size).map(|(place, _)| place.to_string());
+        page.truncate(size);
+        let next = page.last().filter(|_| page.len() == size).map(|(place, _)| place.clone());
         let wanted = page.into_iter().map(|(_, ticket)| ticket).filter(is_wanted);
         let approvals = wanted.map(|ticket| shown(booth, &mut view, ticket)).collect::<Result<_, _>>()?;
         reply(&Approvals { approvals, next })
@@ -223,7 +227,7 @@ pub(super) async fn confirm(
     identity.require(Permission::Check)?;
     let Confirming { approves, principal } = body.parse()?;
     let mut user = principal.unwrap_or_default();
-    identity.vouch(&mut user, &mut Object::new(), ToolsRun::AtCaller)?;
+    identity.vouch(&mut user, &mut Object::new(), ToolsRun::AtCaller, |_| true)?;
     let id = visible(&service, &identity, id).await?.id;
     let mut view = View::new(&service, identity, None)?;
     service

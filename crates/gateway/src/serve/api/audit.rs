@@ -198,8 +198,8 @@ pub(super) async fn export_audit(
         let exported = tokio::task::spawn_blocking(export)
             .await
             .unwrap_or_else(|cause| Err(io::Error::other(cause).into()));
-        if let Err(cause) = exported {
-            // A client that has gone needs no word of it.
+        if let Some(cause) = exported.err().filter(|_| !chunks.is_closed()) {
+            // The client may go even now.
             let _ = chunks.send(Err(ApiError::from(cause))).await;
         }
     });

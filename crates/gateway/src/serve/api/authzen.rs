@@ -4,7 +4,7 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolbooth::json::Object;
-use toolbooth::{Event, Submitted, Verdict};
+use toolbooth::{Booth, Event, Policy, Submitted, Verdict};
 use utoipa::ToSchema;
 
 use super::check::{MAX_BATCH, Sender};
@@ -87,9 +87,9 @@ enum AccessDecisions {
 #[utoipa::path(post, path = "/access/v1/evaluation", tag = "authzen", request_body = Evaluation,
     responses((status = 200, description = "The decision, with the verdict as its context", body = AccessDecision)))]
 pub(super) async fn evaluation(State(service): State<Service>, sender: Sender, body: Payload) -> Reply {
-    let size = body.0.len();
-    let event = body.parse::<Evaluation>()?.submit(&sender)?;
-    reply(&decide(&service, &sender, vec![event], size).await.first())
+    let (booth, size) = (service.booth(), body.0.len());
+    let event = body.parse::<Evaluation>()?.submit(&sender, booth.policy())?;
+    reply(&decide(&service, &booth, &sender, vec![event], size).await.first())
 }
 
 /// Evaluate several requests
@@ -98,7 +98,7 @@ pub(super) async fn evaluation(State(service): State<Service>, sender: Sender, b
 #[utoipa::path(post, path = "/access/v1/evaluations", tag = "authzen", request_body = Evaluations,
     responses((status = 200, description = "The decisions, in order", body = AccessDecisions)))]
 pub(super) async fn evaluations(State(service): State<Service>, sender: Sender, body: Payload) -> Reply {
-    let sent_size = body.0.len();
+    let (booth, sent_size) = (service.booth(), body.0.len());
     let Evaluations { subject, action, resource, context, evaluations, options } = body.parse()?;
     let is_single = evaluations.as_ref().is_none_or(Vec::is_empty);
     let items = evaluations.filter(|_| !is_single).unwrap_or_else(|| vec![Evaluation::default()]);
@@ -117,14 +117,16 @@ pub(super) async fn evaluations(State(service): State<Service>, sender: Sender, 
         resource: item.resource.or_else(|| resource.clone()),
         context: item.context.or_else(|| context.clone()),
     };
-    let events =
-        items.into_iter().map(|item| complete(item).submit(&sender)).collect::<Result<Vec<_>, _>>()?;
+    let events = items
+        .into_iter()
+        .map(|item| complete(item).submit(&sender, booth.policy()))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut decisions = match options.and_then(|options| options.evaluations_semantic) {
-        None | Some(Semantic::ExecuteAll) => decide(&service, &sender, events, size).await,
+        None | Some(Semantic::ExecuteAll) => decide(&service, &booth, &sender, events, size).await,
         Some(semantic) => {
             let (last, mut decisions) = (matches!(semantic, Semantic::PermitOnFirstPermit), Vec::new());
             for event in events {
-                decisions.extend(decide(&service, &sender, vec![event], size).await);
+                decisions.extend(decide(&service, &booth, &sender, vec![event], size).await);
                 if decisions.last().is_some_and(|decided| decided.decision == last) {
                     break;
                 }
@@ -151,7 +153,7 @@ pub(super) async fn authzen_configuration(State(service): State<Service>) -> Rep
 }
 
 impl Evaluation {
-    fn submit(self, sender: &Sender) -> Result<Submitted, ApiError> {
+    fn submit(self, sender: &Sender, policy: &Policy) -> Result<Submitted, ApiError> {
         let (Some(subject), Some(action), Some(resource)) = (self.subject, self.action, self.resource) else {
             return Err(ApiError::bad_request("an evaluation needs `subject`, `action` and `resource`"));
         };
@@ -180,12 +182,13 @@ impl Evaluation {
         event.insert("arguments".to_owned(), wrapped.unwrap_or_else(|| arguments.into()));
         event.insert("principal".to_owned(), principal.into());
         event.insert("context".to_owned(), context.into());
-        sender.submit(Event::try_from(Value::Object(event)), b"")
+        sender.submit(policy, Event::try_from(Value::Object(event)), b"")
     }
 }
 
 async fn decide(
     service: &Service,
+    booth: &Booth,
     sender: &Sender,
     events: Vec<Submitted>,
     size: usize,
@@ -195,5 +198,5 @@ async fn decide(
         decision: verdict.is_approved() && verdict.arguments.is_none(),
         context: sender.identity.shown(verdict),
     };
-    service.check_submitted(&service.booth(), events, size).await.into_iter().map(decision).collect()
+    service.check_submitted(booth, events, size).await.into_iter().map(decision).collect()
 }

@@ -1,11 +1,12 @@
 //! Events in, verdicts out.
 
+use std::sync::Arc;
+
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use toolbooth::{Event, InvalidEvent, Submitted, Verdict};
+use toolbooth::{Booth, Event, InvalidEvent, Policy, Submitted, Verdict};
 use utoipa::ToSchema;
 
 use super::{Reply, reply, schemas};
@@ -72,9 +73,10 @@ impl FromRequestParts<Service> for Sender {
 }
 
 impl Sender {
-    /// The event as this sender may state it.
+    /// The event as this sender may state it, for `policy` to judge.
     pub(super) fn submit(
         &self,
+        policy: &Policy,
         event: Result<Event, InvalidEvent>,
         sent: &[u8],
     ) -> Result<Submitted, ApiError> {
@@ -84,7 +86,8 @@ impl Sender {
                 return Ok(Submitted::Invalid(cause, sent.get(..KEPT_BYTES).unwrap_or(sent).to_vec()));
             }
         };
-        self.identity.vouch(&mut event.principal, &mut event.context, ToolsRun::AtCaller)?;
+        let is_read = |member: &str| policy.reads_context(member);
+        self.identity.vouch(&mut event.principal, &mut event.context, ToolsRun::AtCaller, is_read)?;
         event.trace_id = event.trace_id.or_else(|| self.trace.clone());
         Ok(event.into())
     }
@@ -95,18 +98,19 @@ impl Sender {
         request: Request,
         split: Split,
     ) -> Result<Vec<Verdict>, ApiError> {
-        let body = Payload(service.read_body(request.into_body()).await?).into_text();
-        let read = move |sender: Self, body: &Bytes| {
-            let events = split(body)?.into_iter().map(|sent| sender.submit(Event::parse(sent), sent));
-            Ok::<_, ApiError>((events.collect::<Result<Vec<_>, _>>()?, sender))
+        let body = Payload(service.read_body(request.into_body()).await?);
+        let (booth, size) = (service.booth(), body.0.len());
+        let read = move |booth: Arc<Booth>| {
+            let text = body.text();
+            let submit = |sent| self.submit(booth.policy(), Event::parse(sent), sent);
+            let events = split(&text)?.into_iter().map(submit).collect::<Result<Vec<_>, _>>()?;
+            drop(text);
+            Ok::<_, ApiError>((events, booth, self, body))
         };
-        let (events, sender) = if body.len() <= SMALL_BYTES {
-            read(self, &body)?
-        } else {
-            let body = body.clone();
-            service.blocking(move |_| read(self, &body)).await??
-        };
-        let verdicts = service.check_submitted(&service.booth(), events, body.len()).await;
+        // The body counts against the bound on memory for as long as its events are held.
+        let (events, booth, sender, _body) =
+            if size <= SMALL_BYTES { read(booth)? } else { service.blocking(move |_| read(booth)).await?? };
+        let verdicts = service.check_submitted(&booth, events, size).await;
         Ok(verdicts.into_iter().map(|verdict| sender.identity.shown(verdict)).collect())
     }
 }

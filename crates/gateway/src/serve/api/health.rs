@@ -39,14 +39,11 @@ pub(super) async fn health() -> Reply {
 
 /// Whether verdicts can be recorded
 ///
-/// 503 while the store does not answer, and once the service drains.
+/// 503 while the store does not answer.
 #[utoipa::path(get, path = "/ready", tag = "operations", security(()),
     responses((status = 200, description = "They can", body = Alive)))]
 pub(super) async fn ready(State(service): State<Service>) -> Reply {
-    if service.stopping().is_cancelled() {
-        return Err(ApiError::unavailable("the service is stopping"));
-    }
-    service.blocking(|booth| booth.store().health()).await??;
+    service.store_health().await?;
     health().await
 }
 
@@ -77,7 +74,7 @@ pub(super) async fn policy(State(service): State<Service>, identity: Identity) -
     responses((status = 200, description = "This node's", body = String, content_type = "application/openmetrics-text")))]
 pub(super) async fn metrics(State(service): State<Service>, identity: Identity) -> Reply {
     identity.require(Permission::ReadMetrics)?;
-    let health = service.blocking(|booth| booth.store().health().ok()).await?;
+    let health = service.store_health().await.ok();
     let text = service.shared.telemetry.metrics.text(health.map(|health| health.pending_tickets));
     Ok(([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
         .into_response())

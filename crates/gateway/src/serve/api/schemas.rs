@@ -20,7 +20,7 @@ pub(super) struct Event {
     session: Option<String>,
     principal: Option<Principal>,
     risk_level: Option<RiskLevel>,
-    /// Free attributes for rules. An agent key sets only those that it was made for.
+    /// Free attributes for rules. An agent key cannot set those that rules read, unless it was made for that.
     context: Option<HashMap<String, Value>>,
     /// The caller's trace. Absent: the `traceparent` header.
     trace_id: Option<String>,
