@@ -1,8 +1,8 @@
 """A result of 100 KB through every default gate, beside StackOne Defender and Presidio on the same text.
 
-toolbooth is `toolbooth check` as a co-process with the durable log on, timed from sending the event to reading its
-verdict. Each side must find what it looks for: an attack, or an e-mail address, planted near the start. Presidio
-needs spaCy's `en_core_web_lg`.
+toolbooth is `toolbooth check` as a co-process with the durable log on, timed from sending the event to
+reading its verdict. Each side must find what it looks for: an attack, or an e-mail address, planted near the
+start. Presidio needs spaCy's `en_core_web_lg`.
 """
 
 import json
