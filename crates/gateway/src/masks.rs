@@ -12,9 +12,11 @@ use toolbooth::{Flow, Level, Policy, RuleAudit, Store};
 use crate::serve::{Identity, Scope};
 
 /// How far back a session is read.
-pub(crate) const MOST_EARLIER: usize = 1000;
-/// Of older records, only restricted results are searched for values: the detectors find the others again.
-const MOST_LEARNT_WHOLE: usize = 100;
+const MOST_PAGES: usize = 10;
+const PAGE_LENGTH: usize = 100;
+const MAX_READ_BYTES: usize = 32 << 20;
+/// Past this much, only restricted results are searched for values: the detectors find the others again.
+const MAX_LEARNT_BYTES: usize = 1 << 20;
 
 /// Members that hold only fixed words, or what the policy's author wrote. All others are masked.
 const FIXED_IN_EVENT: [&str; 6] = ["type", "risk_level", "select", "is_error", "data_sensitivity", "time"];
@@ -70,14 +72,23 @@ pub(crate) fn session_of(
         session: who.session.clone(),
         principal: Some(principal.id.clone()),
         until: record.header.time.checked_add(SignedDuration::from_nanos(1)).ok().filter(|_| up_to_it),
-        limit: Some(MOST_EARLIER),
+        limit: Some(PAGE_LENGTH),
         with_detail: true,
         ..Filter::default()
     };
     // With no name to look for, the principal's named sessions are found too.
     let belongs = |other: &Record| other.who.as_ref().is_some_and(|other| other.session == who.session);
-    let found = store.search(&filter, None)?.records.into_iter().rev();
-    let mut records: Vec<Record> = found.map(|(record, _)| record).filter(belongs).collect();
+    let (mut records, mut cursor, mut bytes) = (Vec::new(), None, 0);
+    for _ in 0..MOST_PAGES {
+        let page = store.search(&filter, cursor.as_deref())?;
+        let found = page.records.into_iter().map(|(record, _)| record).filter(belongs);
+        records.extend(found.inspect(|record| bytes += size(record)));
+        cursor = page.next.filter(|_| bytes < MAX_READ_BYTES);
+        if cursor.is_none() {
+            break;
+        }
+    }
+    records.reverse();
     if up_to_it {
         records.retain(|other| other.header.id != record.header.id);
         records.push(record.clone());
@@ -100,12 +111,14 @@ impl Masks {
 
     /// Learns the values of a session's records, which are given oldest first.
     pub(crate) fn learn(&mut self, records: &[Record]) {
-        for (age, record) in records.iter().rev().enumerate() {
+        let mut bytes = 0;
+        for record in records.iter().rev() {
             let (tool, level) = terms(record);
             let is_result = record.header.event_type.as_deref() == Some("result");
-            if age >= MOST_LEARNT_WHOLE && !(is_result && self.concealer.is_restricted(tool, level)) {
+            if bytes > MAX_LEARNT_BYTES && !(is_result && self.concealer.is_restricted(tool, level)) {
                 continue;
             }
+            bytes += size(record);
             let Some(detail) = &record.detail else { continue };
             let event = detail.event.iter().filter_map(Value::as_object).flatten();
             let event = event.filter(|(key, _)| *key != "tool" && !FIXED_IN_EVENT.contains(&key.as_str()));
@@ -191,6 +204,12 @@ impl Masks {
 fn terms(record: &Record) -> (&str, Level) {
     let level = || record.detail.as_ref()?.verdict.as_ref()?.get("data_sensitivity")?.as_str()?.parse().ok();
     (record.who.as_ref().and_then(|who| who.tool.as_deref()).unwrap_or_default(), level().unwrap_or_default())
+}
+
+/// Roughly how many bytes of text its event has.
+fn size(record: &Record) -> usize {
+    let event = record.detail.iter().flat_map(|detail| &detail.event);
+    event.flat_map(toolbooth::json::scalars).map(str::len).sum()
 }
 
 fn source<'a>(key: &str, tool: &'a str, level: Level) -> Source<'a> {

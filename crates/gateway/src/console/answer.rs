@@ -83,7 +83,7 @@ pub(super) fn hidden_fields(viewer: &Viewer, ticket: &Ticket) -> Markup {
 
 pub(super) fn note_field(note: &str) -> Markup {
     html! {
-        input.note name="note" value=(note) aria-label="Note" placeholder="Note for the record" autocomplete="off"
+        input.note name="note" value=(note) aria-label="Note" placeholder="Add a note" autocomplete="off"
             maxlength=(MAX_NOTE_CHARACTERS) data-key="n";
     }
 }

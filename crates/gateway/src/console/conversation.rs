@@ -31,6 +31,9 @@ pub(super) fn before(
     masks: &Masks,
     marked: &[String],
 ) -> Markup {
+    if earlier.is_empty() {
+        return html! {};
+    }
     let left_out =
         if viewer.query.get("earlier") == "all" { 0 } else { earlier.len().saturating_sub(RECENT) };
     let turns: Vec<Turn> = earlier.drain(left_out..).map(|record| Turn::new(record, masks)).collect();
@@ -38,8 +41,7 @@ pub(super) fn before(
         "What came before",
         html! {
             @if left_out > 0 { a href=(address(own_page, &[("earlier", "all")])) { "Show " (left_out) " earlier" } }
-            @if turns.is_empty() { p.muted { "The session has nothing earlier." } }
-            @else { ol.conversation { @for turn in &turns { (turn.render(marked, false)) } } }
+            ol.conversation { @for turn in &turns { (turn.render(marked, false)) } }
         },
     )
 }
@@ -103,9 +105,12 @@ impl Turn {
             detail.notes.get("review").and_then(|review| review.get("note")).or(detail.notes.get("sent"));
         let parts =
             parts.chain(detail.notes.get("edited_arguments")).chain(note).filter(|part| !part.is_null());
+        let is_act =
+            !matches!(self.record.header.kind, Kind::Decision | Kind::Review) && !detail.notes.is_empty();
+        let notes = is_act.then(|| Value::Object(detail.notes.clone()));
         let mut room = length;
         html! {
-            @for part in parts { (text.value(&clipped(part, &mut room))) }
+            @for part in parts.chain(&notes) { (text.value(&clipped(part, &mut room))) }
             @if room == 0 { p.muted { "The rest is too long to show here." } }
         }
     }

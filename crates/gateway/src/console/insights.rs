@@ -99,17 +99,20 @@ fn render(range: Range, statistics: &Statistics) -> Markup {
             ("Mean time to review", statistics.reviews.mean_seconds.map_or_else(|| "–".to_owned(), html::duration)),
         ]))
         (html::card("Decisions over time", chart::columns("Decisions over time", &DECISIONS, &periods)))
-        div.pair {
+        div.pair.three {
             (html::card("Top rules", or_nothing(&rules, chart::bars(&DECISIONS, &rules, |rule| Some(address("/console/audit", &[("rule", rule)]))))))
             (html::card("Why events were held or denied", or_nothing(&codes, chart::bars(&[("Events", Tone::Accent)], &codes, by_code))))
+            (html::card("Time to review", review_times(&statistics.reviews)))
         }
-        (html::card("Time to review", review_times(&statistics.reviews)))
     }
 }
 
 fn review_times(reviews: &ReviewTimes) -> Markup {
     let label = |bound: Option<u64>| {
-        bound.map_or_else(|| "longer".to_owned(), |seconds| format!("≤ {}", html::duration(seconds as f64)))
+        bound.map_or_else(
+            || "Longer".to_owned(),
+            |seconds| format!("Up to {}", html::duration(seconds as f64)),
+        )
     };
     let rows: Vec<Row> =
         reviews.histogram.iter().map(|(bound, count)| (label(*bound), vec![*count])).collect();
@@ -117,7 +120,7 @@ fn review_times(reviews: &ReviewTimes) -> Markup {
         @if reviews.approved + reviews.denied == 0 { p.muted { "No ticket was answered in this period." } }
         @else {
             p.muted { "Reviewers approved " (html::count(reviews.approved)) " and refused " (html::count(reviews.denied)) "." }
-            (chart::columns("Time to review", &[("Answers", Tone::Accent)], &rows))
+            (chart::bars(&[("Answers", Tone::Accent)], &rows, |_| None))
         }
     }
 }

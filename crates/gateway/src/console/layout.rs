@@ -140,7 +140,7 @@ fn document(title: &str, body: Markup) -> Page {
                 link rel="icon" href=(asset_address("icon.svg"));
                 link rel="stylesheet" href=(asset_address("style.css"));
                 link rel="stylesheet" href=(asset_address("console.css"));
-                script type="module" src=(asset_address("console.js")) {}
+                script type="module" blocking="render" src=(asset_address("console.js")) {}
             }
             body { (body) }
         }

@@ -15,6 +15,7 @@ mod queue;
 mod reasons;
 mod record;
 mod reveal;
+mod sample;
 mod sign_in;
 mod ticket;
 mod verification;
@@ -85,6 +86,9 @@ pub fn router(service: &Service) -> Router<Service> {
         .route("/console/audit/{id}/session", get(record::timeline))
         .route("/console/verification", get(verification::state).post(verification::start))
         .route("/console/insights", get(insights::page))
+        .route("/console/sample", get(sample::page))
+        .route("/console/sample/draw", get(sample::draw))
+        .route("/console/sample/{id}", get(sample::decision).post(sample::mark))
         .route("/console/playground", get(playground::page).post(playground::run))
         .route("/console/sign-in", get(sign_in::page).post(sign_in::with_key))
         .route("/console/sign-out", post(sign_in::sign_out))

@@ -69,13 +69,22 @@ fn render(viewer: &Viewer, policy: &Policy, events: &str, answers: Markup) -> Pa
 
 /// Two events that name a role and a tool of this policy.
 fn example(policy: &Policy) -> String {
-    let mut principal = json!({ "id": "someone" }).as_object().cloned().unwrap_or_default();
-    principal.extend(policy.roles().next().map(|role| ("role".to_owned(), role.into())));
-    let tool = policy.tool_names().last().copied().unwrap_or("a_tool").to_owned();
-    let input = json!({ "type": "input", "principal": principal, "text": "Please look into my order." });
+    let role = policy.roles().next().map(|role| format!(r#", "role": {}"#, json!(role))).unwrap_or_default();
+    let principal = format!(r#""principal": {{"id": "someone"{role}}}"#);
+    let tool = json!(policy.tool_names().last().unwrap_or(&"a_tool"));
     format!(
-        "{input}\n\n{}\n",
-        json!({ "type": "call", "principal": principal, "tool": tool, "arguments": {} })
+        r#"{{
+  "type": "input",
+  {principal},
+  "text": "Please look into my order."
+}}
+{{
+  "type": "call",
+  {principal},
+  "tool": {tool},
+  "arguments": {{}}
+}}
+"#
     )
 }
 
@@ -103,13 +112,14 @@ fn answer(sent: &RawValue, mut verdict: Verdict) -> Markup {
     let passed_on = ["arguments", "content", "text"].into_iter().find_map(|key| whole.get(key));
     html! {
         section.card {
-            h2.rule {
+            h2.rule.verdict {
                 (layout::capitalized(event.as_ref().map_or("unreadable event", Event::type_name)))
                 @if let Some(tool) = event.as_ref().and_then(Event::tool) { code { (visible(tool)) } }
                 (html::badge(verdict.decision))
             }
-            (Reasons::of_verdict(&whole).render(text))
+            @if verdict.is_approved() || explanation.is_none() { p { (text.sentence(&layout::as_sentence(&verdict.reason))) } }
             @if let Some(explanation) = &explanation { (gates(explanation)) }
+            (Reasons::of_verdict(&whole).business_rules())
             dl.members {
                 div { dt { "The agent is told" } dd { (text.of(&verdict.message)) } }
                 @if let Some(value) = passed_on.filter(|_| verdict.is_approved()) { div { dt { "Passed on" } dd { (text.value(value)) } } }

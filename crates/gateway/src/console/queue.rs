@@ -116,8 +116,8 @@ impl Queue {
             Section::Queue,
             "Queue",
             html! {
-                (ticket::answered(viewer, booth))
                 div.split data-front=(front) {
+                (ticket::answered(viewer, booth))
                     (self.render(viewer, booth, open))
                     div.detail.stack { (detail) }
                 }

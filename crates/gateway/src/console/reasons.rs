@@ -76,26 +76,30 @@ impl Reasons {
     }
 
     pub(super) fn card(&self, heading: &str, text: Text<'_>) -> Markup {
-        html::card(heading, self.render(text))
+        let has_own_box = |code| code == ReasonCode::BusinessRule && self.checks.iter().any(is_broken);
+        let rest = self.rest();
+        html::card(
+            heading,
+            html! {
+                @for (code, rule) in self.grounds.iter().filter(|(code, _)| !has_own_box(*code)) {
+                    p { strong { (title(*code)) } @if let Some(rule) = rule { " " code { (visible(rule)) } } }
+                }
+                @if !rest.is_empty() { p { (text.sentence(&layout::as_sentence(&rest))) } }
+                @for flow in &self.flows {
+                    p.finding.warn {
+                        code { (Text::default().of(&flow.argument)) } " holds " (text.of(&flow.value)) ", which "
+                        (Text::default().sentence(&flow.origin)) "."
+                    }
+                }
+                (self.business_rules())
+            },
+        )
     }
 
-    pub(super) fn render(&self, text: Text<'_>) -> Markup {
-        let (broken, others): (Vec<_>, Vec<_>) =
-            self.checks.iter().partition(|check| check.result >= AuditResult::Warning);
-        let has_own_box = |code: ReasonCode| code == ReasonCode::BusinessRule && !broken.is_empty();
-        let rest = self.rest();
+    pub(super) fn business_rules(&self) -> Markup {
+        let (broken, others): (Vec<_>, Vec<_>) = self.checks.iter().partition(|check| is_broken(check));
         html! {
-            @for (code, rule) in self.grounds.iter().filter(|(code, _)| !has_own_box(*code)) {
-                p { strong { (title(*code)) } @if let Some(rule) = rule { " " code { (visible(rule)) } } }
-            }
-            @if !rest.is_empty() { p { (text.sentence(&layout::as_sentence(&rest))) } }
-            @for flow in &self.flows {
-                p.finding.warn {
-                    code { (Text::default().of(&flow.argument)) } " holds " (text.of(&flow.value)) ", which "
-                    (Text::default().sentence(&flow.origin)) "."
-                }
-            }
-            @for check in &broken { (rule(check)) }
+            @for check in broken { (rule(check)) }
             @if !others.is_empty() {
                 details {
                     summary { "Business rules that did not fail: " (others.len()) }
@@ -121,6 +125,10 @@ impl Reasons {
         let rest = flows.chain(checks).fold(self.reason.clone(), |rest, said| rest.replace(&said, ""));
         rest.split("; ").filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
     }
+}
+
+fn is_broken(check: &RuleCheck) -> bool {
+    check.result >= AuditResult::Warning
 }
 
 fn rule(check: &RuleCheck) -> Markup {

@@ -40,8 +40,8 @@ pub(super) async fn timeline(viewer: Viewer, Path(id): Path<String>) -> Result<P
             let mut sight = Sight::of(viewer, booth, &record.header.id)?;
             let is_back = viewer.query.given("back").is_some();
             let mut records = masks::session_of(booth.store(), &record, is_back)?;
+            sight.masks.learn(&records);
             let shown = records.split_off(records.len().saturating_sub(TIMELINE_LENGTH));
-            sight.masks.learn(&[records.as_slice(), &shown].concat());
             let turns: Vec<Turn> = shown.into_iter().map(|record| Turn::new(record, &sight.masks)).collect();
             let marked: Vec<String> = turns.iter().flat_map(|turn| Reasons::of_verdict(turn.verdict()).marked()).collect();
             let anchor = Turn::new(record, &sight.masks);
@@ -53,7 +53,7 @@ pub(super) async fn timeline(viewer: Viewer, Path(id): Path<String>) -> Result<P
                     @if is_back { a href=(session_page(&anchor.record)) { "Newest" } }
                 }
             };
-            let control = sight.control(&html! { (anchor.owner()) (body) });
+            let control = sight.control(&html! { (anchor.owner()) (body) }, &viewer.address);
             let heading = layout::heading(html! { "Session timeline" }, anchor.owner(), control);
             Ok(layout::page(viewer, Section::Audit, "Session timeline", html! { div.stack.narrow { (heading) (body) } }))
         })
@@ -75,12 +75,12 @@ pub(super) fn detail(viewer: &Viewer, booth: &Booth, id: &str) -> Result<Markup,
     let has_session = who.is_some_and(|who| who.principal.is_some());
     let said = turn.said(text, usize::MAX);
     let body = html! {
-        @if !said.0.is_empty() { (html::card("What was sent", html! { div.request { (said) } (turn.grounds_given(text)) })) }
+        @if !said.0.is_empty() { (html::card(if turn.verdict().is_null() { "Details" } else { "What was sent" }, html! { div.request { (said) } (turn.grounds_given(text)) })) }
         @if !turn.verdict().is_null() { (reasons.card("Why", text)) }
         @if !linked.is_empty() {
             (html::card("What followed", audit::table(linked.into_iter().map(|record| (record, None)), &sight.masks)))
         }
-        @if has_session { (conversation::before(viewer, &own_page, earlier, &sight.masks, &marked)) }
+        (conversation::before(viewer, &own_page, earlier, &sight.masks, &marked))
         (html::card("The record", entry(&turn.record, outcome)))
     };
     let title = html! { (conversation::what(&turn.record)) @if let Some(tool) = turn.tool() { " of " (Text::default().of(tool)) } };
@@ -92,7 +92,9 @@ pub(super) fn detail(viewer: &Viewer, booth: &Booth, id: &str) -> Result<Markup,
         @if let Some(ticket) = &header.approval_id { a href={ "/console/tickets/" (ticket) } { "Ticket" } }
         @if has_session { a href={ (own_page) "/session#" (header.id) } { "Timeline" } }
     };
-    Ok(html! { (layout::heading(title, facts.clone(), sight.control(&html! { (facts) (body) }))) (body) })
+    Ok(
+        html! { (layout::heading(title, facts.clone(), sight.control(&html! { (facts) (body) }, &viewer.address))) (body) },
+    )
 }
 
 fn entry(record: &Record, outcome: Option<Outcome>) -> Markup {

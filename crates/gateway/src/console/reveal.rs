@@ -34,8 +34,8 @@ impl<'a> Sight<'a> {
         Ok(Self { masks, viewer, record: record.to_owned(), clearance, is_revealed: !visible.is_empty() })
     }
 
-    /// The button that reveals or masks again, where `shown` gives it anything to do.
-    pub(super) fn control(&self, shown: &Markup) -> Markup {
+    /// The button that reveals or masks again, where `shown` gives it anything to do. It leads `back`.
+    pub(super) fn control(&self, shown: &Markup, back: &str) -> Markup {
         let has_masks = shown.0.contains("<span class=\"mask\"");
         let action = if self.is_revealed { "/console/mask" } else { "/console/reveal" };
         html! {
@@ -45,7 +45,7 @@ impl<'a> Sight<'a> {
                 form.reveal method="post" action=(action) {
                     (self.viewer.token())
                     input type="hidden" name="record" value=(self.record);
-                    input type="hidden" name="back" value=(self.viewer.address);
+                    input type="hidden" name="back" value=(back);
                     button data-key="v" { @if self.is_revealed { "Mask again" } @else { "Reveal" } (layout::key("V")) }
                     small.muted {
                         @if !self.is_revealed { "Goes on the record" }

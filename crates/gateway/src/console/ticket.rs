@@ -89,9 +89,11 @@ pub(super) fn detail(
             span { "expires " (layout::relative(expiry)) }
         }
     };
+    // The page of a list opens whichever ticket is the oldest by then.
+    let back = if viewer.address.starts_with(&own_page) { &viewer.address } else { &own_page };
     Ok(html! {
         a.narrow-only href=(super::address("/console", &[("list", List::of(&ticket).word())])) { "← All tickets" }
-        (layout::heading(Text::default().of(&title(&ticket)), facts.clone(), sight.control(&html! { (facts) (body) })))
+        (layout::heading(Text::default().of(&title(&ticket)), facts.clone(), sight.control(&html! { (facts) (body) }, back)))
         (body)
         p.facts {
             span { "Ticket " code { (ticket.id) } }

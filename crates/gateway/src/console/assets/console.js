@@ -49,6 +49,7 @@ function setAnswering(isOn) {
 
 function guardAnswers() {
   const settle = () => {
+    one("[data-sent]")?.removeAttribute("data-sent");
     setAnswering(false);
     setTimeout(() => setAnswering(true), SETTLE_MS);
   };
