@@ -23,6 +23,7 @@ mod verification;
 use std::sync::{Arc, LazyLock};
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::{FromRef, Path, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
@@ -34,6 +35,9 @@ pub use sign_in::{first_link, new_link};
 use crate::serve::Service;
 use layout::Problem;
 use verification::Verification;
+
+/// The most that is read from someone who is not signed in.
+const SMALL_FORM_BYTES: usize = 64 << 10;
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -104,19 +108,33 @@ impl FromRef<Console> for Service {
     }
 }
 
-/// Turns away forms of other sites, and sets the headers of every answer.
+/// Sets the headers of every answer.
 async fn guard(State(service): State<Service>, request: Request, next: Next) -> Response {
-    let mut response = if request.method().is_safe() || is_from_here(request.headers(), service.public_url())
-    {
-        next.run(request).await
-    } else {
-        Problem::new(StatusCode::FORBIDDEN, "This form was sent from another site, so nothing was done.")
-            .into_response()
+    let mut response = match admit(&service, request).await {
+        Ok(request) => next.run(request).await,
+        Err(problem) => problem.into_response(),
     };
     for (name, value) in HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
+}
+
+/// Turns away the forms of other sites.
+async fn admit(service: &Service, request: Request) -> Result<Request, Problem> {
+    if request.method().is_safe() {
+        return Ok(request);
+    }
+    let (parts, mut body) = request.into_parts();
+    // A refusal that left the form unread would cut the connection.
+    if body.size_hint().upper().is_some_and(|size| size <= SMALL_FORM_BYTES as u64) {
+        body = service.read_body(body).await?.into();
+    }
+    if !is_from_here(&parts.headers, service.public_url()) {
+        let message = "This form was sent from another site, so nothing was done.";
+        return Err(Problem::new(StatusCode::FORBIDDEN, message));
+    }
+    Ok(Request::from_parts(parts, body))
 }
 
 /// Browsers send one of these headers with every form. Other clients cannot be made to send one by a page.

@@ -84,12 +84,11 @@ pub(super) async fn changes(viewer: Viewer) -> Result<Page, Problem> {
     changes.mark_unchanged();
     let (version, mut list) = viewer.work(render).await?;
     if version == viewer.query.get("version") {
-        tokio::select! {
-            _ = tokio::time::timeout(PATIENCE, changes.changed()) => {}
-            () = viewer.service.stopping().cancelled() => {}
+        let change = tokio::time::timeout(PATIENCE, changes.changed());
+        if let Some(Ok(_)) = viewer.service.stopping().run_until_cancelled(change).await {
+            viewer.confirm().await?;
+            list = viewer.work(render).await?.1;
         }
-        viewer.confirm().await?;
-        list = viewer.work(render).await?.1;
     }
     Ok(axum::response::Html(list.into_string()))
 }

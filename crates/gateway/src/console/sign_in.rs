@@ -17,7 +17,6 @@ use crate::serve::{Service, keys};
 
 const LINKS: &str = "console-link";
 const LINK_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
-const MAX_FORM_BYTES: usize = 64 << 10;
 
 /// A link that signs in once as `admin`, within an hour.
 ///
@@ -78,7 +77,7 @@ pub(super) async fn page(
 }
 
 pub(super) async fn with_key(State(service): State<Service>, body: Body) -> Result<Response, Problem> {
-    let fields = Fields::read(&service, Body::new(Limited::new(body, MAX_FORM_BYTES))).await?;
+    let fields = Fields::read(&service, Body::new(Limited::new(body, super::SMALL_FORM_BYTES))).await?;
     let (key, next) = (fields.get("key"), fields.get("next"));
     let identity = match service.authenticate(key).await {
         Ok(identity) if access::is_for_people(identity.scope) => identity,

@@ -10,6 +10,7 @@ use toolbooth::conceal::{self, CLOSE, OPEN};
 const HUES: u8 = 6;
 /// How many places of one text are marked.
 const MOST_MARKS: usize = 50;
+const MOST_BLANK_LINES: usize = 3;
 
 /// How to show texts that a [`conceal::Concealer`] has been through.
 #[derive(Clone, Copy, Default)]
@@ -152,12 +153,24 @@ fn with_code_points(text: &str) -> Markup {
     }
     html! {
         @for (before, unseen) in parts {
-            (before)
+            (with_gaps_closed(before))
             @if let Some((code, times)) = unseen {
                 span.unseen title="An invisible character" { (format!("U+{code:04X}")) @if times > 1 { " ×" (times) } }
             }
         }
-        (rest)
+        (with_gaps_closed(rest))
+    }
+}
+
+/// Many blank lines could push the end of a text out of sight, and make it look as if it ended before them.
+fn with_gaps_closed(text: &str) -> Markup {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let is_blank = |line: &str| line.ends_with('\n') && line.trim_ascii().is_empty();
+    html! {
+        @for run in lines.chunk_by(|a, b| is_blank(a) && is_blank(b)) {
+            @if run.len() > MOST_BLANK_LINES { span.unseen { (run.len()) " blank lines" } "\n" }
+            @else { @for line in run { (line) } }
+        }
     }
 }
 
@@ -173,6 +186,7 @@ mod tests {
         for part in ["U+202E", "U+200B ×2", "U+00A0", "U+3164", "hidden text: hi", "U+000D"] {
             assert!(shown.contains(part), "{part} is not in {shown}");
         }
+        assert!(visible(&format!("ls\n{}rm", " \n".repeat(90))).0.ends_with("90 blank lines</span>\nrm"));
         let plain = "Zoë, e\u{301}, مرحبا, हिन्दी, 日本語 🙂\n\tend";
         assert_eq!(visible(plain).0, plain);
     }
