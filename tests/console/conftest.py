@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("shop")
+pytest.register_assert_rewrite("console_shop")
 
+from console_shop import POLICY, Shop  # noqa: E402
 from playwright.sync_api import expect, sync_playwright  # noqa: E402
 from served import PATIENCE  # noqa: E402
-from shop import POLICY, Shop  # noqa: E402
 
 expect.set_options(timeout=PATIENCE * 500)
 

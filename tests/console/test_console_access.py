@@ -1,7 +1,9 @@
 """Who may see and do what, over plain HTTP."""
 
+import shutil
+
+from console_shop import CARD, CONDITION, CUSTOMER, PERSONAL, POLICY, hidden_fields, link_of
 from served import eventually
-from shop import CARD, CONDITION, PERSONAL, POLICY, hidden_fields, link_of
 
 
 def pages_of(verdict):
@@ -193,3 +195,22 @@ def test_erased_records_still_have_pages(shop):
     for path in pages_of(verdict):
         assert admin.get(path, follow_redirects=True).status_code == 200, path
     assert "erased" in admin.get(shop.page_of(verdict["approval_id"])).text
+
+
+def test_a_log_that_does_not_match_its_head_is_reported(serve, shop):
+    auditor, other = shop.person("checker", "auditor"), serve(POLICY)
+    form = hidden_fields(auditor.get("/console/audit"))
+    eventually(lambda: "The log verifies" in auditor.get("/console/verification").text)
+    shutil.copyfile(f"{other.store}.head", f"{shop.server.store}.head")
+    auditor.post("/console/verification", data=form)
+    eventually(lambda: "The log does not verify" in auditor.get("/console/verification").text)
+
+
+def test_a_value_stays_masked_long_after_the_result_that_held_it(shop):
+    shop.leak()
+    filler = {"type": "reply", "text": "One moment.", "session": "leak"}
+    filler["principal"] = {"id": CUSTOMER, "role": "support"}
+    shop.backend.post("/v1/check/batch", json={"events": [filler] * 250}).raise_for_status()
+    verdict = shop.check("leak", CUSTOMER, tool="note", arguments={"text": f"Has {CONDITION.upper()}"})
+    page = shop.person().get(shop.page_of(verdict["approval_id"])).text
+    assert "One moment." in page and CONDITION not in page.lower()

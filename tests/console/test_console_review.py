@@ -5,9 +5,9 @@ import re
 import subprocess
 
 import pytest
+from console_shop import CARD, CONDITION, PERSONAL, PLANTED, link_of
 from playwright.sync_api import expect
 from served import PATIENCE, TOOLBOOTH
-from shop import CARD, CONDITION, PERSONAL, PLANTED, link_of
 
 
 def press(page, name):

@@ -110,7 +110,10 @@ impl Turn {
         let notes = is_act.then(|| Value::Object(detail.notes.clone()));
         let mut room = length;
         html! {
-            @for part in parts.chain(&notes) { (text.value(&clipped(part, &mut room))) }
+            @for part in parts.chain(&notes) {
+                @if part.as_object().is_some_and(json::Object::is_empty) { span.muted { "(empty)" } }
+                @else { (text.value(&clipped(part, &mut room))) }
+            }
             @if room == 0 { p.muted { "The rest is too long to show here." } }
         }
     }

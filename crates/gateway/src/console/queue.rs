@@ -132,6 +132,7 @@ impl Queue {
         html! {
             nav.queue #queue aria-label="Tickets" data-changes=(changes) data-version=(self.version(open))
                 data-open=(open.map(state).unwrap_or_default()) data-waiting=(self.counts.iter().sum::<usize>()) {
+                h1.unspoken.narrow-only { "Queue" }
                 div.tabs {
                     @for ((list, word, name), count) in LISTS.into_iter().zip(self.counts) {
                         a href=(address("/console", &[("list", word)])) aria-current=[(list == self.list).then_some("true")] {

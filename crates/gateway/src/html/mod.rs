@@ -96,7 +96,7 @@ pub fn stats(figures: &[(&str, String)]) -> Markup {
 /// A table that scrolls sideways where it is too wide. `rows` are its `tr` elements.
 pub fn table(label: &str, headings: &[&str], rows: Markup) -> Markup {
     html! {
-        div.scrolls tabindex="0" role="region" aria-label=(label) {
+        div.scrolls tabindex="0" role="group" aria-label=(label) {
             table { thead { tr { @for heading in headings { th scope="col" { (heading) } } } } tbody { (rows) } }
         }
     }

@@ -100,7 +100,7 @@ function onKey(event) {
   if (!control) return;
   event.preventDefault();
   // What goes on the record takes two keys: this one chooses, and Enter confirms.
-  if (control.form) control.focus({ focusVisible: true });
+  if (control.form) control.focus({ focusVisible: true, preventScroll: Boolean(control.closest(".bar")) });
   else control.click();
 }
 
