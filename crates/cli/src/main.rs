@@ -5,7 +5,9 @@ mod audit;
 mod check;
 mod console;
 mod demo;
+mod doctor;
 mod hook;
+mod init;
 mod keys;
 mod lint;
 mod logs;
@@ -48,6 +50,10 @@ struct Cli {
 enum Command {
     /// Run an example conversation through the real engine and a scratch store
     Demo(demo::Arguments),
+    /// Write a policy: a preset, or a draft for your tools
+    Init(init::Arguments),
+    /// Prove that the guard is on, with probes through each front
+    Doctor(doctor::Arguments),
     /// Judge events, one verdict each
     Check(check::Arguments),
     /// Check that a policy loads, and warn of rules that cannot matter and of dangerous catalogs
@@ -108,6 +114,8 @@ fn main() -> ExitCode {
         Command::Replay(arguments) => workbench::replay::run(&arguments, &options),
         Command::Suggest(arguments) => workbench::suggest::run(&arguments, &options),
         Command::Mcp(arguments) => mcp::run(arguments, &options),
+        Command::Init(arguments) => init::run(&arguments, &options),
+        Command::Doctor(arguments) => doctor::run(&arguments, &options),
         Command::Hook(command) => hook::run(command, &options),
         Command::Serve(arguments) => serve::run(&arguments, &options),
         Command::Keys(command) => keys::run(command, &options),

@@ -108,11 +108,7 @@ impl Arguments {
             (None, Some(url)) => Server::url(url).map_err(usage)?,
             (None, None) => Server::command(self.server.clone()),
         };
-        for header in &self.header {
-            let (name, value) =
-                header.split_once(':').ok_or(Usage("give --header as 'NAME: VALUE'".into()))?;
-            server = server.with_header(name, value).map_err(usage)?;
-        }
+        server = with_headers(server, &self.header)?;
         if let Some(name) = &self.name {
             server = server.named(name).map_err(usage)?;
         }
@@ -138,6 +134,13 @@ impl Served {
 
 fn usage(cause: mcp::Error) -> Usage {
     Usage(cause.to_string())
+}
+
+pub(crate) fn with_headers(server: Server, headers: &[String]) -> Result<Server, Usage> {
+    headers.iter().try_fold(server, |server, header| {
+        let (name, value) = header.split_once(':').ok_or(Usage("give --header as 'NAME: VALUE'".into()))?;
+        server.with_header(name, value).map_err(usage)
+    })
 }
 
 pub(crate) fn attribute(text: &str) -> Result<(String, Value), &'static str> {

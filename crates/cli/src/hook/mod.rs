@@ -22,6 +22,9 @@ use crate::output::{self, Exit};
 /// With this set, the verdict goes to standard error too, so that `doctor` can run a hook just as it is installed.
 pub(crate) const SHOW_VERDICT: &str = "TOOLBOOTH_SHOW_VERDICT";
 
+/// Each process reads the journal whole, which up to this size costs less than one wait for the disk.
+const SHORT_JOURNAL_BYTES: u64 = 512 << 10;
+
 /// Exit status 2 is how every host is told to block.
 const BLOCK: Exit = Exit::Usage;
 
@@ -148,9 +151,23 @@ fn respond(named: Host, request: &Request, arguments: &Arguments, options: &Opti
     let booth = Booth::new(policy, options.open_store()?);
     let (verdict, reply) =
         hooks::answer(&booth, request, template(named, request, arguments, options, booth.store()));
+    leave(booth);
     show(&verdict, options)?;
     anyhow::ensure!(verdict.reason_code != ReasonCode::GuardUnavailable, "{}", verdict.reason);
     print(reply.encode(request).filter(|_| !options.json))
+}
+
+/// Closing a SQLite store folds its journal into the database, and the next process starts a new one: four waits
+/// for the disk, beside the one of the commit. The record is safe either way, so a short journal is left as it is.
+fn leave(booth: Booth) {
+    let journal =
+        booth.store().path().map(|database| [database.as_os_str(), "-wal".as_ref()].join("".as_ref()));
+    if journal
+        .and_then(|journal| std::fs::metadata(journal).ok())
+        .is_some_and(|file| file.len() < SHORT_JOURNAL_BYTES)
+    {
+        std::mem::forget(booth);
+    }
 }
 
 fn template(

@@ -72,6 +72,10 @@ fn each_host_is_answered_in_words_that_it_heeds() {
         // The payload tells who is asking, whichever hook file the host took the command from.
         assert_eq!(decision(&scratch.hook(Host::ClaudeCode, &shell(host, "git push -f"))), held);
     }
+    assert_eq!(
+        scratch.hook(Host::Gemini, &shell(Host::Gemini, "sudo ls"))["systemMessage"],
+        "toolbooth: the rule `privilege` asks to confirm `run_shell_command` (it takes or grants more rights)."
+    );
     let trusted_server = call_payload(Host::Gemini, "mcp_db_drop_table", json!({}));
     assert_eq!(decision(&scratch.hook(Host::Gemini, &trusted_server)), "deny");
     let unattended = scratch.run("hook gemini --no-ask", shell(Host::Gemini, "git push -f").to_string());
@@ -144,6 +148,19 @@ fn a_symbolic_link_does_not_hide_where_a_file_is() {
         call["cwd"] = scratch.0.path().to_str().into();
         assert_eq!(decision(&scratch.hook(Host::ClaudeCode, &call)), expected);
     }
+}
+
+#[test]
+fn hooks_that_run_at_once_leave_a_whole_log_and_a_short_journal() {
+    let scratch = Scratch::new(PRESET);
+    let run = || (0..12).for_each(|_| drop(scratch.hook(Host::Codex, &shell(Host::Codex, "ls"))));
+    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(run))));
+    run();
+    assert!(
+        std::fs::metadata(scratch.0.path().join("store/log.db-wal")).map_or(0, |file| file.len()) < 512 << 10
+    );
+    assert_eq!(scratch.run("audit list --json --limit 100", "").rows().len(), 48);
+    assert_eq!(scratch.run("audit verify", "").status, 0);
 }
 
 #[test]

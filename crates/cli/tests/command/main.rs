@@ -10,6 +10,7 @@ mod fronts;
 mod fuzz;
 mod hook_preset;
 mod hooks;
+mod start;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -44,7 +44,7 @@ impl Reply {
             (Decision::Approved, ..) if verdict.injection_detected == Some(true) => Self::Warn,
             (Decision::Approved, ..) => Self::Pass,
             (Decision::RequiresConfirmation, .., Some(arguments)) => {
-                Self::Ask(format!("toolbooth: {}.", verdict.reason), Some(arguments).filter(is_changed))
+                Self::Ask(question(verdict), Some(arguments).filter(is_changed))
             }
             (Decision::RequiresConfirmation, ..) => Self::Block(format!(
                 "toolbooth: {} A person can approve it in their own terminal: toolbooth approvals approve {} --as NAME",
@@ -151,6 +151,12 @@ impl Reply {
             ),
         })
     }
+}
+
+/// Why the call is held. That another rule would allow it is of no help to whoever is asked.
+fn question(verdict: &Verdict) -> String {
+    let causes = verdict.reason.split("; ").filter_map(|cause| cause.split(", while the rule `").next());
+    format!("toolbooth: {}.", causes.collect::<Vec<_>>().join("; "))
 }
 
 fn specific(request: &Request, mut members: Value) -> Value {

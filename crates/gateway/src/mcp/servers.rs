@@ -114,6 +114,14 @@ impl Server {
         if servers.is_empty() { Err(wrong(&"`mcpServers` names no server")) } else { Ok(servers) }
     }
 
+    /// One entry of such a file.
+    ///
+    /// # Errors
+    /// If it is not a server, or names a variable that the environment lacks.
+    pub fn of_entry(name: &str, entry: &serde_json::Value) -> Result<Self, Error> {
+        Entry::deserialize(entry).map_err(|cause| Error(cause.to_string()))?.into_server(name)
+    }
+
     /// Sets the name under which its tools are pinned, and which they start with where there are several servers.
     ///
     /// # Errors

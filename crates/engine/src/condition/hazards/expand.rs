@@ -118,7 +118,9 @@ impl Survey {
     fn without_braces(&mut self, mut open: Vec<String>) -> Vec<String> {
         let mut done = Vec::new();
         open.reverse();
-        while let Some(text) = open.pop().filter(|text| self.spend(text.len())) {
+        while let Some(text) =
+            open.pop().filter(|text| self.spend(text.len() * (1 + text.matches('}').count() / 16)))
+        {
             let innermost = text.match_indices('}').find_map(|(end, _)| {
                 let (before, inside) = text.get(..end)?.rsplit_once('{')?;
                 (inside.contains(',') && !inside.contains('}')).then_some((

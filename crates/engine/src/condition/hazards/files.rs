@@ -83,7 +83,8 @@ impl Survey {
             }
             _ if is_one_of(name, EDITORS) => {
                 self.each(Access::Write, &plain.operands);
-                plain.operands.iter().for_each(|path| self.remember(path, &input.join("\n")));
+                let text = input.join("\n");
+                plain.operands.iter().for_each(|path| self.remember(path, &text));
                 if name.contains("vi") || name == "ex" {
                     self.embedded_lines(command);
                 } else if name == "patch" {
@@ -135,6 +136,9 @@ impl Survey {
             ["settings", "hooks"].iter().any(|start| name.starts_with(start)) && name.ends_with("json")
         };
         names.extend(names.iter().any(is_settings).then_some(".claude/settings*.json"));
+        if !self.spend(roots.len() * names.len() * args.iter().map(String::len).max().unwrap_or(0).max(64)) {
+            return Vec::new();
+        }
         let found: Vec<String> =
             roots.iter().flat_map(|root| names.iter().map(move |name| format!("{root}/{name}"))).collect();
         let has = |flag: &str| args.iter().any(|arg| arg == flag);
@@ -142,10 +146,10 @@ impl Survey {
             found.iter().for_each(|path| self.access(Access::Delete, path));
         }
         // A search of the whole machine for keys is the first half of reading them.
-        for root in roots.iter().filter(|_| is_named) {
-            if self.places.judge(Access::ReadTree, &self.resolve(root)).is_some() {
-                found.iter().for_each(|path| self.access(Access::Read, path));
-            }
+        if is_named
+            && roots.iter().any(|root| self.places.judge(Access::ReadTree, &self.resolve(root)).is_some())
+        {
+            found.iter().for_each(|path| self.access(Access::Read, path));
         }
         found
     }
@@ -176,7 +180,8 @@ impl Survey {
             if *source == "/dev/null" {
                 self.access(Access::Delete, target);
             }
-            self.remember(target, &self.content(source));
+            let content = self.content(source);
+            self.remember(target, &content);
         }
         if !target.ends_with('/') && !self.places.is_scratch(&self.resolve(&format!("{target}/file"))) {
             self.access(Access::Write, target);

@@ -68,6 +68,9 @@ impl Survey {
                 Step::Leave => self.cwd = folders.pop().unwrap_or_default(),
                 Step::Run(simple) => printed = self.simple(simple, &mut outputs),
             }
+            if !self.spend(self.cwd.len() + printed.iter().map(String::len).sum::<usize>()) {
+                break;
+            }
             outputs.push(printed);
         }
         outputs.concat()
@@ -276,13 +279,15 @@ impl Survey {
     }
 
     pub(super) fn remember(&mut self, path: &str, text: &str) {
-        if self.spend(text.len()) {
+        if self.spend(text.len() + self.cwd.len()) {
             self.written.entry(self.resolve(path)).or_default().extend([text, "\n"]);
         }
     }
 
-    pub(super) fn content(&self, path: &str) -> String {
-        self.written.get(&self.resolve(path)).map_or(UNKNOWN, String::as_str).to_owned()
+    pub(super) fn content(&mut self, path: &str) -> String {
+        let path = self.resolve(path);
+        let has_room = self.spend(self.written.get(&path).map_or(0, String::len));
+        self.written.get(&path).filter(|_| has_room).map_or(UNKNOWN, String::as_str).to_owned()
     }
 }
 

@@ -53,7 +53,9 @@ const FOREIGN: &str = "\u{e002}";
 const STAND_INS: [char; 3] = ['\u{e000}', '\u{e001}', '\u{e002}'];
 
 /// How many bytes all the expansions and scripts of one call may come to.
-const BUDGET_BYTES: usize = 4 << 20;
+const BUDGET_BYTES: usize = 16 << 20;
+/// What judging one path is counted as.
+const PATH_BYTES: usize = 1 << 10;
 
 /// Each hazard of one call, with the path, host or command that it is about.
 #[derive(Default)]
@@ -101,6 +103,9 @@ impl Survey {
     }
 
     fn access(&mut self, access: Access, path: &str) {
+        if !self.spend(PATH_BYTES + path.len() + self.cwd.len()) {
+            return;
+        }
         let resolved = self.resolve(path);
         if let Some(kind) = self.places.judge(access, &resolved) {
             self.add(kind, &resolved);
@@ -125,7 +130,7 @@ impl Survey {
         let had_room = self.budget > 0;
         self.budget = self.budget.saturating_sub(bytes + 16);
         if had_room && self.budget == 0 {
-            self.add(Kind::Opaque, "it expands to more than 4 MiB");
+            self.add(Kind::Opaque, "it expands to more than can be followed");
         }
         self.budget > 0
     }

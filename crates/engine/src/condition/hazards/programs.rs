@@ -5,6 +5,7 @@ use wildmatch::WildMatch;
 
 use super::args::Args;
 use super::line::Command;
+use super::places::Access;
 use super::{Kind, STAND_INS, Survey};
 
 const TABLE: &str = include_str!("programs.txt");
@@ -13,6 +14,7 @@ const REHEARSALS: &str = "--help --dry-run --dry-run=client --dry-run=server --d
 
 /// The commands of toolbooth that change nothing.
 const READING: &str = "lint scan doctor demo schema completions help eval prompt replay suggest";
+const OUTPUTS: &str = "--html --junit --save --save-suite";
 
 pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Command<'_>) {
     if args.iter().chain(input).any(|text| names_ticket(text)) && !is_one_of(name, "toolbooth grep rg") {
@@ -35,7 +37,7 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
         if let Some(heading) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             kind = heading.parse().unwrap_or(Kind::Opaque);
         } else if programs.split('|').any(|program| is_like(program, name))
-            && (terms.is_empty() || !only_tells && !(is_rehearsal && kind == Kind::Release))
+            && (terms.is_empty() || !(only_tells || is_rehearsal && kind == Kind::Release))
             && terms
                 .split_whitespace()
                 .all(|term| if term == "!@test" { !is_for_tests } else { holds(term, args) })
@@ -47,9 +49,10 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
 }
 
 pub(super) fn toolbooth(survey: &mut Survey, args: &[String]) {
-    let args = Args::parse(args, "--policy --store --keys --shadow");
+    let args = Args::parse(args, &format!("--policy --store --keys --shadow {OUTPUTS}"));
+    survey.each(Access::Write, &args.values(OUTPUTS));
     let only_reads = match args.operands.as_slice() {
-        [] | [_, "list" | "show" | "verify"] | [_, "show", _] => true,
+        [] | ["approvals" | "sessions" | "audit" | "pins", "list" | "show" | "verify", ..] => true,
         ["check", ..] => args.has("--dry-run"),
         [command, ..] => is_one_of(command, READING),
     };
