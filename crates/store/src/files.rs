@@ -1,11 +1,15 @@
 //! The files that a store keeps outside its database.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use crate::Error;
 use crate::secrets::{Master, Randomness};
+
+/// These files are locked for microseconds, so whoever holds one this long is frozen.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct Files {
@@ -109,6 +113,19 @@ pub(crate) fn create_private(path: &Path) -> Result<File, Error> {
         private_file().open(path)
     };
     create().map_err(Error::at(path))
+}
+
+/// Locks a file with `File::try_lock` or `File::try_lock_shared`, unless that takes too long.
+pub(crate) fn lock_soon(file: &File, attempt: fn(&File) -> Result<(), TryLockError>) -> std::io::Result<()> {
+    let started = Instant::now();
+    loop {
+        match attempt(file) {
+            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_PATIENCE => {
+                std::thread::sleep(Duration::from_micros(50))
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
 }
 
 /// Writes `text` to the file at `path`, and syncs both it and its name.

@@ -1,16 +1,21 @@
 //! Verdicts that were given while the store was down, kept until the log can take them.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use jiff::Timestamp;
 
-use crate::files::private_file;
+use crate::files::{self, private_file};
 use crate::lock;
 
-/// Past this many, further denials of one outage go to standard error only.
+/// Past about a million in the file, and then this many in memory, denials go to standard error only.
+const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_REMEMBERED: usize = 100_000;
+/// One record takes about a thousand, so that a commit which fails does no more work as an outage goes on.
+const TAKEN_BYTES: u64 = 64 << 10;
+const TAKEN_LINES: usize = 1_000;
 
 pub(crate) struct Gaps {
     /// Lets a later process log what a short-lived one could not.
@@ -24,39 +29,50 @@ impl Gaps {
         Self { file, unwritten: Mutex::default() }
     }
 
-    pub(crate) fn note(&self, id: &str) {
-        self.keep(format!("{id} {}", Timestamp::now()));
+    pub(crate) fn note<'a>(&self, ids: impl Iterator<Item = &'a str>) {
+        let now = Timestamp::now();
+        self.put_back(ids.map(|id| format!("{id} {now}")).collect());
     }
 
-    /// Takes what has been noted. If that cannot be logged, it must be [`Gaps::put_back`].
+    /// Takes some of what has been noted. If that cannot be logged, it must be [`Gaps::put_back`].
     pub(crate) fn take(&self) -> Vec<String> {
-        let mut missed = std::mem::take(&mut *lock(&self.unwritten));
-        if let Some(path) = &self.file
-            && let Ok(mut file) = std::fs::File::options().read(true).write(true).open(path)
-            && file.metadata().is_ok_and(|about| about.len() > 0)
-            && file.lock().is_ok()
-            && let Ok(text) = std::io::read_to_string(&mut file)
-            && file.set_len(0).is_ok()
-        {
-            missed.extend(text.lines().map(str::to_owned));
-        }
+        let mut unwritten = lock(&self.unwritten);
+        let start = unwritten.len().saturating_sub(TAKEN_LINES);
+        let mut missed = unwritten.split_off(start);
+        drop(unwritten);
+        let noted = self.file.as_deref().filter(|path| path.metadata().is_ok_and(|about| about.len() > 0));
+        missed.extend(noted.and_then(|path| take_end(path).ok()).unwrap_or_default());
         missed
     }
 
     pub(crate) fn put_back(&self, missed: Vec<String>) {
-        missed.into_iter().for_each(|line| self.keep(line));
-    }
-
-    fn keep(&self, line: String) {
-        let write = |path| {
-            let mut file = private_file().append(true).open(path)?;
-            file.lock().and_then(|()| writeln!(file, "{line}"))
-        };
-        if self.file.as_ref().is_none_or(|path| write(path).is_err()) {
+        if !missed.is_empty() && self.file.as_ref().is_none_or(|path| append(path, &missed).is_err()) {
             let mut unwritten = lock(&self.unwritten);
-            if unwritten.len() < MAX_REMEMBERED {
-                unwritten.push(line);
-            }
+            let room = MAX_REMEMBERED.saturating_sub(unwritten.len());
+            unwritten.extend(missed.into_iter().take(room));
         }
     }
+}
+
+/// All of the lines, or none.
+fn append(path: &Path, lines: &[String]) -> std::io::Result<()> {
+    let mut file = private_file().open(path)?;
+    files::lock_soon(&file, File::try_lock)?;
+    let length = file.seek(SeekFrom::End(0))?;
+    if length > MAX_FILE_BYTES {
+        return Err(std::io::ErrorKind::FileTooLarge.into());
+    }
+    file.write_all((lines.join("\n") + "\n").as_bytes()).inspect_err(|_| drop(file.set_len(length)))
+}
+
+fn take_end(path: &Path) -> std::io::Result<Vec<String>> {
+    let mut file = File::options().read(true).write(true).open(path)?;
+    files::lock_soon(&file, File::try_lock)?;
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAKEN_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let cut_line =
+        bytes.iter().position(|byte| *byte == b'\n').filter(|_| start > 0).map_or(0, |end| end + 1);
+    file.set_len(start + cut_line as u64)?;
+    Ok(String::from_utf8_lossy(&bytes.split_off(cut_line)).lines().map(str::to_owned).collect())
 }

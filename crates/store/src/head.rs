@@ -9,7 +9,12 @@ use crate::{Error, files};
 
 /// The head's text, which is empty if there is none.
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    match File::open(path).and_then(|file| file.lock_shared().and_then(|()| text_of(&file))) {
+    let read = |file: File| {
+        // Without the lock it can at worst be torn, and then it does not verify.
+        drop(files::lock_soon(&file, File::try_lock_shared));
+        text_of(&file)
+    };
+    match File::open(path).and_then(read) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(String::new()),
         outcome => outcome.map_err(|cause| {
             Error::RolledBack(format!("the signed head {} cannot be read: {cause}", path.display()))
@@ -20,7 +25,7 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
 /// Writes a first head, unless there is one.
 pub(crate) fn start(path: &Path, note: &str) -> Result<(), Error> {
     let file = files::create_private(path)?;
-    file.lock()?;
+    files::lock_soon(&file, File::try_lock)?;
     if file.metadata()?.len() == 0 { files::write_durably(file, path, note) } else { Ok(()) }
 }
 
@@ -29,7 +34,7 @@ pub(crate) fn advance(path: &Path, note: &str, is_recovery: bool) -> Result<(), 
     let age = |note: &str| Checkpoint::read(note).map(|checkpoint| checkpoint.age());
     let advance = || {
         let mut file = files::private_file().create(is_recovery).open(path)?;
-        file.lock()?;
+        files::lock_soon(&file, File::try_lock)?;
         let old = text_of(&file).unwrap_or_default();
         if !is_recovery && age(&old).is_none_or(|old| Some(old) >= age(note)) {
             return Ok(());

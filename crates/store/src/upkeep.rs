@@ -75,7 +75,9 @@ impl Store {
         }
         moved?;
         head::advance(&to.head, &head::read(&from.head)?, true)?;
-        target.backend.gaps.put_back(self.backend.gaps.take());
+        std::iter::repeat_with(|| self.backend.gaps.take())
+            .take_while(|missed| !missed.is_empty())
+            .for_each(|missed| target.backend.gaps.put_back(missed));
         target.verify()
     }
 

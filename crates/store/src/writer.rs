@@ -23,8 +23,8 @@ const MAX_WAITING: usize = 16_384;
 const FULL_BATCH: usize = 512;
 const THREADS: usize = 1;
 const MAX_ATTEMPTS: usize = 4;
-/// A failure that came as fast as this was no time-out, so trying again delays nobody.
-const PROMPT_FAILURE: Duration = Duration::from_secs(1);
+/// A failure that took this long was a time-out.
+const SLOW_FAILURE: Duration = Duration::from_secs(4);
 
 type Done = Box<dyn FnOnce(Progress) + Send>;
 
@@ -128,27 +128,26 @@ impl Backend {
     fn commit_waiting(&self) -> bool {
         let Ok(pool) = self.pool() else { return false };
         let mut writer = pool.writer();
-        let (mut lists, mut callbacks, mut count) = (Vec::new(), Vec::new(), 0);
-        let mut waiting = lock(&self.queue.waiting);
-        while let Some((entries, done)) = waiting.jobs.pop_front_if(|_| count < FULL_BATCH) {
-            count += entries.len();
-            lists.push(entries);
-            callbacks.push(done);
-        }
-        drop(waiting);
+        let (mut lists, mut callbacks) = self.queue.take(FULL_BATCH);
         if lists.is_empty() {
             return false;
         }
 
-        let missed = self.gaps.take();
+        let (started, mut missed) = (Instant::now(), Vec::new());
         let outcome = guarded(|| {
-            let (advanced, written) = write(&mut writer, &lists, &missed)?;
+            let (advanced, written) = self.write_batch(&mut writer, &lists, &mut missed)?;
             drop(writer);
             self.settle(written).map(|()| advanced)
         });
         *lock(&self.failure) = outcome.as_ref().err().cloned();
         if outcome.is_err() {
             self.gaps.put_back(missed);
+            // Else those who came meanwhile would sit out one time-out after another.
+            if started.elapsed() > SLOW_FAILURE {
+                let (mut more_lists, mut more_callbacks) = self.queue.take(usize::MAX);
+                lists.append(&mut more_lists);
+                callbacks.append(&mut more_callbacks);
+            }
         }
         for (progress, done) in self.conclude(lists, outcome).zip(callbacks) {
             // One caller's panic must not cost the others their verdicts.
@@ -175,37 +174,48 @@ impl Backend {
 
     fn deny(&self, entries: Vec<Entry>, cause: &str) -> Progress {
         let denials = commit::deny_all(&entries, cause);
-        denials.0.iter().for_each(|verdict| self.gaps.note(&verdict.id));
+        self.gaps.note(denials.0.iter().map(|verdict| &*verdict.id));
         Progress::new(entries, denials, false)
+    }
+
+    /// Tries again only where nothing can have been committed: after a deadlock, or when a connection that had
+    /// been idle turns out to be closed, or to hold a key that has since been rotated.
+    fn write_batch(
+        &self,
+        writer: &mut Writer<'_>,
+        lists: &[Vec<Entry>],
+        missed: &mut Vec<String>,
+    ) -> Result<(Vec<Advance>, Written), Error> {
+        let mut attempts = 0;
+        loop {
+            let (was_connected, started, mut is_decided) = (writer.is_connected(), Instant::now(), false);
+            let outcome = writer.run(Access::Write, true, |transaction| {
+                missed.extend(self.gaps.take());
+                if !missed.is_empty() {
+                    let mut gap = Draft::new(Kind::Gap, None);
+                    gap.header.missed.clone_from(missed);
+                    transaction.append(gap)?;
+                }
+                commit::decide_all(transaction, lists).inspect(|_| is_decided = true)
+            });
+            attempts += 1;
+            let is_stale = was_connected && !is_decided && started.elapsed() < SLOW_FAILURE;
+            match outcome {
+                Err(error) if attempts < MAX_ATTEMPTS && (is_stale || matches!(error, Error::Deadlock)) => {}
+                outcome => return outcome,
+            }
+        }
     }
 }
 
-/// Tries again only where nothing can have been committed: after a deadlock, or when a connection that had
-/// been idle turns out to be closed, or to hold a key that has since been rotated.
-fn write(
-    writer: &mut Writer<'_>,
-    lists: &[Vec<Entry>],
-    missed: &[String],
-) -> Result<(Vec<Advance>, Written), Error> {
-    let mut attempts = 0;
-    loop {
-        let (was_connected, started, mut is_decided) = (writer.is_connected(), Instant::now(), false);
-        let outcome = writer.run(Access::Write, true, |transaction| {
-            let advanced = commit::decide_all(transaction, lists)?;
-            if !missed.is_empty() {
-                let mut gap = Draft::new(Kind::Gap, None);
-                gap.header.missed = missed.to_vec();
-                transaction.append(gap)?;
-            }
-            is_decided = true;
-            Ok(advanced)
-        });
-        attempts += 1;
-        let is_stale = was_connected && !is_decided && started.elapsed() < PROMPT_FAILURE;
-        match outcome {
-            Err(error) if attempts < MAX_ATTEMPTS && (is_stale || matches!(error, Error::Deadlock)) => {}
-            outcome => return outcome,
-        }
+impl Queue {
+    /// The lists that have waited longest, until they have this many entries, and their callbacks.
+    fn take(&self, enough: usize) -> (Vec<Vec<Entry>>, Vec<Done>) {
+        let (mut waiting, mut count) = (lock(&self.waiting), 0);
+        std::iter::from_fn(|| {
+            waiting.jobs.pop_front_if(|_| count < enough).inspect(|(entries, _)| count += entries.len())
+        })
+        .unzip()
     }
 }
 

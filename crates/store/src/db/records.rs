@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use super::Transaction;
-use super::sql::{self, BLOCKS, RECORDS, Row, Sql, Value};
+use super::sql::{self, BLOCKS, Lock, RECORDS, Row, Sql, Value};
 use crate::Error;
 use crate::log::index::{self, BLOCK, Summary};
 use crate::log::record::{self, Detail, Draft, Header, Kind, Record, Who, chain_and_seq, to_hex};
@@ -227,6 +227,8 @@ pub(crate) fn block_members(sql: &dyn Sql, first: u64) -> Result<Vec<(i64, Vec<u
 
 /// Summarises a block, if it is full.
 pub(crate) fn write_summary(sql: &dyn Sql, first: u64) -> Result<(), Error> {
+    // One writer can fill a block while another erases in it. The second must see what the first did.
+    sql.lock(&[Lock::of(&first.to_le_bytes())])?;
     let records = block_members(sql, first)?;
     if records.len() as u64 != BLOCK {
         return Ok(());

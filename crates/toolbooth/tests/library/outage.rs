@@ -54,3 +54,26 @@ fn altered_state_denies() {
         assert_eq!(booth.store().verify().unwrap().records, 2);
     }
 }
+
+#[test]
+fn every_denial_of_a_long_outage_is_logged_once() {
+    let (booth, folder) = durable(POLICY);
+    booth.store().ensure().unwrap();
+    let database = rusqlite::Connection::open(folder.path().join("toolbooth.db")).unwrap();
+    database
+        .execute_batch("CREATE TRIGGER full BEFORE INSERT ON records BEGIN SELECT RAISE(ABORT, 'full'); END")
+        .unwrap();
+    let unreadable = || toolbooth::store::Entry::Refused {
+        policy: booth.policy().clone(),
+        code: toolbooth::ReasonCode::InvalidEvent,
+        reason: String::new(),
+        sent: String::new(),
+    };
+    (0..5).for_each(|_| drop(booth.store().commit(std::iter::repeat_with(unreadable).take(500).collect())));
+    assert!(booth.store().health().is_err());
+
+    database.execute_batch("DROP TRIGGER full").unwrap();
+    (0..4).for_each(|_| assert_eq!(code(&booth, json!({ "tool": "t" })), "permitted"));
+    let verified = booth.store().verify().unwrap();
+    assert_eq!((verified.missed_verdicts, verified.records), (2_500, 4 + 3));
+}
