@@ -21,7 +21,8 @@ use crate::{Entry, Error, Progress, Store, lock};
 const MAX_WAITING: usize = 16_384;
 /// A transaction takes no further list once it has this many entries.
 const FULL_BATCH: usize = 512;
-const THREADS: usize = 1;
+/// One decides while the other waits for the disk.
+const THREADS: usize = 2;
 const MAX_ATTEMPTS: usize = 4;
 /// A failure that took this long was a time-out.
 const SLOW_FAILURE: Duration = Duration::from_secs(4);

@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use toolbooth_engine::state::{Row, Scope, Stored};
 
-/// A pack is stored at one of these sizes, so that it is nearly always overwritten where it lies. Two of the
-/// largest fill a page of SQLite's.
-const SIZES: [usize; 3] = [440, 920, FULL_BYTES];
-const FULL_BYTES: usize = 1_940;
+/// A pack is stored at one of these sizes, so that it is nearly always overwritten where it lies. They fill a
+/// page of SQLite's by eights, fours, twos and ones.
+const SIZES: [usize; 4] = [420, 920, 1_940, FULL_BYTES];
+const FULL_BYTES: usize = 3_960;
 /// A full pack is cut to this size, so that rows leave in groups, which share pages.
 const KEPT_BYTES: usize = 700;
 /// A larger row never enters the pack.
@@ -49,10 +49,15 @@ impl Recent {
         padded
     }
 
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The padding reads as a row that is longer than the pack.
-    pub(super) fn to_bytes(&self) -> Vec<u8> {
+    pub(super) fn padded(&self) -> Vec<u8> {
         let size = SIZES.into_iter().find(|size| *size >= self.0.len() && !self.has_spilled());
-        let mut bytes = self.0.clone();
+        let mut bytes = Vec::with_capacity(FULL_BYTES);
+        bytes.extend_from_slice(&self.0);
         bytes.resize(size.unwrap_or(FULL_BYTES).max(bytes.len()), u8::MAX);
         bytes
     }
@@ -172,8 +177,8 @@ mod tests {
                 let value = length.map(|length| vec![byte; length]);
                 plain.insert(row(number), value.clone());
                 table.extend(pack.put(&row(number), value));
-                prop_assert!(SIZES.contains(&pack.to_bytes().len()));
-                pack = Recent::from_bytes(pack.to_bytes());
+                prop_assert!(SIZES.contains(&pack.padded().len()));
+                pack = Recent::from_bytes(pack.padded());
                 for row in (0..20).map(row) {
                     let found = pack.get(&row).or_else(|| table.get(&row).cloned()).and_then(value_of);
                     prop_assert_eq!(found, plain.get(&row).cloned().flatten());

@@ -236,12 +236,11 @@ impl Transaction<'_> {
         let State { sessions, rows, has_changed, .. } = std::mem::take(&mut self.state);
         let (mut packs, mut put, mut deleted) = ([Vec::new(), Vec::new()], Vec::new(), Vec::new());
         for (id, held) in sessions.iter().filter(|(_, held)| held.is_changed) {
+            // A server writes each version of a row anew, so there padding would only cost.
+            let padded = (!self.sql.is_server()).then(|| held.recent.padded());
+            let sealed = self.seal(padded.as_deref().unwrap_or(held.recent.as_bytes()), id)?;
             let [unlisted, listed] = &mut packs;
-            if held.is_listed { listed } else { unlisted }.push((
-                id,
-                held,
-                self.seal(&held.recent.to_bytes(), id)?,
-            ));
+            if held.is_listed { listed } else { unlisted }.push((id, held, sealed));
         }
         let updates = [
             "(id) DO UPDATE SET first_place = excluded.first_place, ends_by = excluded.ends_by, recent = excluded.recent",

@@ -20,6 +20,10 @@ use crate::watch::Changes;
 /// How often a process that waits for changes looks for those of others.
 const WATCH_INTERVAL: Duration = Duration::from_millis(25);
 
+/// A connection that writes this many rows at once gets a larger cache, and a longer journal, from which a
+/// page that changes often is copied less often. For others, a journal that still grows makes commits slower.
+const BUSY_ROWS: usize = 16;
+
 pub(crate) struct Sqlite {
     connection: Connection,
     /// The write-ahead file. SQLite does not sync it at a commit: we do, once the write lock is free for the
@@ -27,6 +31,7 @@ pub(crate) struct Sqlite {
     journal: Option<Arc<File>>,
     /// The counts of changes to tickets and to documents, as last seen.
     seen: Cell<Option<[u64; 2]>>,
+    is_busy: Cell<bool>,
 }
 
 pub(crate) fn open(path: &Path, files: &Files, may_create: bool) -> Result<Sqlite, Error> {
@@ -44,7 +49,7 @@ pub(crate) fn open(path: &Path, files: &Files, may_create: bool) -> Result<Sqlit
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_handler(Some(wait_for_writer))?;
     connection.set_prepared_statement_cache_capacity(96);
-    let mut sqlite = Sqlite { connection, journal: None, seen: Cell::new(None) };
+    let mut sqlite = Sqlite { connection, journal: None, seen: Cell::new(None), is_busy: Cell::new(false) };
     format::bring_up_to_date(&sqlite, path, files)?;
     let connection = &sqlite.connection;
     let is_ahead =
@@ -53,7 +58,7 @@ pub(crate) fn open(path: &Path, files: &Files, may_create: bool) -> Result<Sqlit
     sqlite.journal = journal.and_then(|path| File::options().write(true).open(path).ok()).map(Arc::new);
     let syncs = if sqlite.journal.is_some() { "NORMAL" } else { "FULL" };
     sqlite.connection.execute_batch(&format!(
-        "PRAGMA synchronous = {syncs}; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -4096"
+        "PRAGMA synchronous = {syncs}; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
     ))?;
     Ok(sqlite)
 }
@@ -115,6 +120,9 @@ impl Sql for Sqlite {
     ) -> Result<(), Error> {
         if values.is_empty() {
             return Ok(());
+        }
+        if values.len() >= BUSY_ROWS * columns.len() && !self.is_busy.replace(true) {
+            self.connection.execute_batch("PRAGMA wal_autocheckpoint = 6000; PRAGMA cache_size = -16384")?;
         }
         let (marks, clause) =
             (", ?".repeat(columns.len() - 1), if on_conflict.is_empty() { "" } else { "ON CONFLICT" });
