@@ -177,12 +177,17 @@ fn replaced(policy: &Policy, mut events: Vec<(Value, Verdict)>) -> Vec<Step> {
                 if is_learning {
                     value
                         .get("id")
-                        .filter(|_| key == "principal")
+                        .filter(|id| key == "principal" && *id != "anonymous")
                         .into_iter()
                         .for_each(|id| stand_ins.add("user", id));
                     stand_ins.learn(source, value);
                 } else {
+                    // An id can be the same word as a role, which the policy must still know.
+                    let role = value.get("role").filter(|_| key == "principal").cloned();
                     *value = stand_ins.replace(source, value);
+                    value.as_object_mut().into_iter().for_each(|members| {
+                        members.extend(role.clone().map(|role| ("role".to_owned(), role)))
+                    });
                 }
             }
         }

@@ -27,6 +27,9 @@ pub struct Evidence {
     pub decisions: Volume,
     /// By the day in UTC.
     pub by_day: BTreeMap<jiff::civil::Date, Volume>,
+    /// By the start of the hour, for charts of a short period.
+    #[serde(skip)]
+    pub by_hour: BTreeMap<Timestamp, Volume>,
     /// By the type of event.
     pub by_type: BTreeMap<String, Volume>,
     /// The denied and held, by their rule, or else their code.
@@ -175,12 +178,14 @@ impl Evidence {
         let header = &record.header;
         let decision = header.decision.unwrap_or(Decision::Denied);
         let day = header.time.to_zoned_datetime(jiff::tz::TimeZone::UTC).date();
+        let hour = Timestamp::from_second(header.time.as_second() / 3600 * 3600);
         let event_type = header.event_type.clone().unwrap_or_else(|| "unreadable".to_owned());
         let stopped =
             (decision != Decision::Approved).then(|| self.stopped_by.entry(cause(record)).or_default());
         let volumes = [
             &mut self.decisions,
             self.by_day.entry(day).or_default(),
+            self.by_hour.entry(hour.unwrap_or(header.time)).or_default(),
             self.by_type.entry(event_type).or_default(),
         ];
         volumes.into_iter().chain(stopped).for_each(|volume| *volume.entry(decision).or_default() += 1);
@@ -201,7 +206,10 @@ impl Evidence {
 impl Overrides {
     fn count(&mut self, Record { header, who, detail }: Record) {
         let who = who.unwrap_or_default();
-        let reviewer = who.reviewer.unwrap_or_else(|| "(erased)".to_owned());
+        let is_own = detail.as_ref().and_then(|detail| detail.notes.get("review")?.get("by_user")?.as_bool());
+        let reviewer =
+            if is_own == Some(true) { Some("(the agent's own user)".to_owned()) } else { who.reviewer };
+        let reviewer = reviewer.unwrap_or_else(|| "(erased)".to_owned());
         let answers = self.by_reviewer.entry(reviewer.clone()).or_default();
         answers.seconds_waited += header.milliseconds_to_review.unwrap_or_default() as f64 / 1000.0;
         let held_by = match header.decision {

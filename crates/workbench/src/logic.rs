@@ -305,7 +305,7 @@ mod tests {
 
     fn logic() -> impl Strategy<Value = Logic> {
         let relation = proptest::sample::select(vec![Relation::Less, Relation::LessOrEqual, Relation::Equal]);
-        let test = ("[ab]", relation, 0..4).prop_map(|(name, relation, constant)| {
+        let test = ("[ab]", relation, 0..4_u8).prop_map(|(name, relation, constant)| {
             Logic::Test(path_of(&name), relation, Term::Value(constant.into()))
         });
         test.prop_recursive(3, 12, 3, |inner| {

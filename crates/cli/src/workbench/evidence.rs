@@ -18,7 +18,8 @@ use super::{moment, write_file};
 use crate::options::Options;
 use crate::output::{self, Exit, Usage};
 
-/// A longer period is charted by the month.
+/// A longer period is charted by the day, and then by the month.
+const MAX_HOURS: i64 = 72;
 const MAX_DAYS: usize = 120;
 const MAX_BARS: usize = 12;
 
@@ -93,8 +94,18 @@ fn render(evidence: &Evidence) -> String {
     report("Audit report", body)
 }
 
-/// Each day or month from the first verdict to the last, those without any included.
+/// Each hour, day or month from the first verdict to the last, those without any included.
 fn periods(evidence: &Evidence) -> Vec<Row> {
+    let hours = evidence.by_hour.keys().next().zip(evidence.by_hour.keys().next_back());
+    if let Some((first, last)) =
+        hours.filter(|(first, last)| last.duration_since(**first).as_hours() < MAX_HOURS)
+    {
+        let row = |hour: Timestamp| {
+            let volume = evidence.by_hour.get(&hour).map(in_order).unwrap_or_default();
+            (hour.strftime("%-d %b %H:%M").to_string(), volume.into())
+        };
+        return first.series(1.hour()).take_while(|hour| hour <= last).map(row).collect();
+    }
     let (Some(first), Some(last)) = (evidence.by_day.keys().next(), evidence.by_day.keys().next_back())
     else {
         return Vec::new();

@@ -62,7 +62,7 @@ pub enum Doubt {
     Erasure,
     /// The judge had a say in it, or earlier in its session.
     Judge,
-    /// The schema or description that a proxy's upstream gave its tool.
+    /// The schema or description that a proxy's upstream gave its tool, or its pin.
     Upstream,
 }
 

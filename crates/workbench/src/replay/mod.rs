@@ -201,7 +201,7 @@ impl Replayer {
         {
             self.note(format!("doubt/{owner}"), &(now, Doubt::Judge), now)?;
             Some(Doubt::Judge)
-        } else if is_upstreams {
+        } else if is_upstreams && !verdict.risk_factors.contains(&before.reason_code) {
             Some(Doubt::Upstream)
         } else {
             self.doubt(owner, &before, now)?

@@ -31,7 +31,7 @@ pub(super) struct Decided {
     pub(super) prepared: Prepared,
     /// The recorded verdict, where its header does not say enough.
     pub(super) whole: Option<Box<Verdict>>,
-    /// Whether it may have been stopped for what a proxy's upstream said of its tool.
+    /// Whether it may have been stopped for what a proxy's upstream said of its tool, or for a change in that.
     pub(super) is_upstreams: bool,
 }
 
@@ -91,8 +91,10 @@ impl Reader<'_> {
         let unknown = event
             .tool()
             .filter(|tool| code != Some(ReasonCode::UnknownTool) && self.outline.tool(tool).is_none());
-        let may_be_upstreams =
-            matches!(code, Some(ReasonCode::InvalidArguments | ReasonCode::SuspectedInjection));
+        let may_be_upstreams = matches!(
+            code,
+            Some(ReasonCode::InvalidArguments | ReasonCode::SuspectedInjection | ReasonCode::HumanDenied)
+        );
         let has_terms =
             matches!(event.body, Body::Result(_) | Body::Reply(_)) || code == Some(ReasonCode::HumanApproved);
         let detail =
