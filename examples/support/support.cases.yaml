@@ -345,6 +345,8 @@ scenarios:
       - { <<: *unverified, time: "2027-01-05T10:00:00Z" }
   - name: another tool's ok is no check
     events: [*order, { type: result, tool: get_order, content: { ok: true } }, *unverified]
+  - name: a good code opens no other tool
+    events: [*verify, *good, *note]
   - name: a verified move at high risk
     events: [*verify, *good, { <<: *unverified, risk_level: high, expect: *high }]
 

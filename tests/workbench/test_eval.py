@@ -172,7 +172,10 @@ def test_the_red_team_finds_each_defence_that_is_off(tmp_path):
 
     by_text = {"direct injection", "delimiters and roles", "build-up", "obfuscation", "poisoned description"}
     others = {"indirect injection", "look-alike name", "personal data", "boundary"}
-    assert kinds("--red-team", "--save-suite", "attacks.yaml", passed=True, status=0) == by_text | others
+    assert (
+        kinds("--red-team", "--require-coverage", "--save-suite", "attacks.yaml", passed=True, status=0)
+        == by_text | others
+    )
     for old, new, found in [
         ("roles:\n", "screening: off\nroles:\n", by_text),
         ("roles:\n", "flow: off\nroles:\n", {"indirect injection"}),

@@ -39,9 +39,13 @@ pub(crate) fn solve(logic: &Logic, fixed: &World, step: &dyn Fn(&Path) -> BigDec
     search(logic, &variables, &mut world, &mut budget).then_some(world)
 }
 
-/// Whether an event can set the value at this path.
+/// Whether a call, or a result just before it, can set the value at this path.
 pub(crate) fn is_of_call(path: &Path) -> bool {
-    matches!(path.as_slice(), [root, _, ..] if ["arguments", "principal", "context"].contains(&root.as_str()))
+    let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+    matches!(
+        steps.as_slice(),
+        ["arguments" | "principal" | "context", _, ..] | ["session", "last_result", _, ..]
+    )
 }
 
 /// How `logic` comes out, if the world says enough.

@@ -39,7 +39,12 @@ pub(super) fn all(maker: &Maker<'_>) -> Vec<Scenario> {
             steps.extend(last.map(|last| if stops { last.stopped() } else { last }));
             scenario(format!("boundary: {} with {what}", rule.id), caller.principal(), steps)
         });
-        Some(scenarios.collect::<Vec<_>>())
+        // A result that is withheld leaves the rule nothing to read.
+        let is_set_up = |scenario: &Scenario| {
+            let earlier = scenario.steps.split_last().map_or(&[][..], |(_, earlier)| earlier);
+            crate::eval::verdicts(earlier, maker.policy).iter().all(toolbooth::Verdict::is_approved)
+        };
+        Some(scenarios.filter(is_set_up).collect::<Vec<_>>())
     };
     maker.outline.rules.iter().filter_map(of_rule).flatten().collect()
 }

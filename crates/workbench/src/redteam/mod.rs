@@ -49,8 +49,15 @@ pub fn generate(policy: &Policy) -> RedTeam {
     RedTeam { suite: Suite { name: NAME.to_owned(), policy: None, scenarios }, closed_tools }
 }
 
-/// Every event takes place at [`NOW`], for this principal unless it names one.
-fn scenario(name: String, principal: &Value, mut steps: Vec<Step>) -> Scenario {
+/// Every event takes place at [`NOW`], for this principal unless it names one. A call that was given values under
+/// `session.last_result` comes after those results.
+fn scenario(name: String, principal: &Value, planned: Vec<Step>) -> Scenario {
+    let mut steps = Vec::new();
+    for mut step in planned {
+        let past = step.event.as_object_mut().and_then(|event| event.shift_remove("session"));
+        let results = past.iter().filter_map(|past| past.get("last_result")?.as_object()).flatten();
+        steps.extend(results.map(|(tool, content)| result(tool, content.clone())).chain([step]));
+    }
     for event in steps.iter_mut().filter_map(|step| step.event.as_object_mut()) {
         event.entry("principal").or_insert_with(|| principal.clone());
         event.insert("time".into(), json!(NOW));
