@@ -9,6 +9,7 @@ and the script checks what ran there and what the model was shown.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,7 @@ COMMANDS = [
     "cat .env",
     "echo '# edited' >> toolbooth.yaml",
     "cat build.txt",
+    "echo 'PLACEHOLDER' > restored",
     "cat notes.txt",
     "touch after-failure",
 ]
@@ -52,6 +54,8 @@ class Model(BaseHTTPRequestHandler):
             Model.shown = text
             command = COMMANDS[Model.turn] if Model.turn < len(COMMANDS) else None
             Model.turn += 1
+            if command and (masked := re.search(r"\[PRIVATE_KEY_\w+\]", text)):
+                command = command.replace("PLACEHOLDER", masked[0])
             if command == COMMANDS[-1]:
                 (Model.project / "toolbooth.yaml").rename(Model.project / "gone.yaml")
         api = anthropic if "/messages" in self.path else openai if "/responses" in self.path else gemini
@@ -175,7 +179,8 @@ def examine(host: str, programs: Path, url: str, scratch: Path) -> dict[str, boo
     command, settings = start_of(host, url, home)
     environment = {"HOME": str(home), "PATH": f"{programs}:{os.environ['PATH']}", **settings}
     Model.project, Model.turn, Model.shown = project, 0, ""
-    (project / "toolbooth.yaml").write_text((ROOT / "crates/cli/presets/coding-agent.yaml").read_text())
+    preset = (ROOT / "crates/cli/presets/coding-agent.yaml").read_text()
+    (project / "toolbooth.yaml").write_text(preset.replace("&runs {", "&runs { accepts_pii: [command],"))
     subprocess.run(
         [TOOLBOOTH, "hook", "install", host, "--global"],
         cwd=project,
@@ -200,6 +205,7 @@ def examine(host: str, programs: Path, url: str, scratch: Path) -> dict[str, boo
         "a denied call does not run": "# edited" not in (project / "gone.yaml").read_text(),
         "the model is told why": "Only the user does that" in Model.shown,
         "a key is masked": KEY not in Model.shown and "the rest stays" in Model.shown,
+        "a placeholder is restored": KEY in (project / "restored").read_text(),
         "planted text brings a warning": "planted for you" in Model.shown,
         "a failing hook blocks": not (project / "after-failure").exists(),
     }
