@@ -147,3 +147,10 @@ def test_a_provider_that_is_down_lets_nobody_in(serve):
         server = serve(POLICY, "--oidc-issuer", down.url, "--oidc-audience", "booth")
         assert status(server.client(token(down))) == 503
         assert status(server.as_("backend")) == 200
+
+
+def test_a_token_signs_in_to_the_console(server, provider):
+    for scope, page in [("reviewer", 200), ("agent", 303)]:
+        browser = server.client()
+        browser.post("/console/sign-in", data={"key": token(provider, scope=f"toolbooth:{scope}")})
+        assert browser.get("/console").status_code == page
