@@ -42,6 +42,8 @@ class Route:
 
     send: Send
     pid: int
+    # Servers close a connection that has been idle.
+    reconnect: Callable[[], bool] = lambda: True
     times: list[float] = field(default_factory=list)
     requests: int = 0
 
@@ -94,33 +96,48 @@ def over_stdio(stack: contextlib.ExitStack, command: list[str]) -> Route:
 
 
 def over_http(stack: contextlib.ExitStack, command: list[str], port: int, key: str = "none") -> Route:
-    """A client as lean as the server, on one connection."""
     process = start(stack, command)
-    while (connection := socket.socket()).connect_ex(("127.0.0.1", port)):
+    client = stack.enter_context(contextlib.closing(HttpClient(port, key)))
+    while not client.connect():
         assert process.poll() is None, f"{command} did not start"
-        connection.close()
         time.sleep(0.05)
-    stack.enter_context(connection).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    reader = stack.enter_context(connection.makefile("rb"))
-    head = bytearray(
-        f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {key}\r\n"
-        "content-type: application/json\r\naccept: application/json, text/event-stream\r\n"
-        f"mcp-protocol-version: {VERSION}\r\n".encode()
-    )
+    return Route(client.send, process.pid, client.connect)
 
-    def send(message: bytes, _is_answered: bool) -> bytes:
-        connection.sendall(head + b"content-length: %d\r\n\r\n" % len(message) + message)
-        assert reader.readline().split()[1].startswith(b"2")
+
+class HttpClient:
+    """As lean as the server, so that its own time hides no difference."""
+
+    def __init__(self, port: int, key: str) -> None:
+        self.port, self.connection = port, socket.socket()
+        self.reader = self.connection.makefile("rb")
+        self.head = (
+            f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {key}\r\n"
+            "content-type: application/json\r\naccept: application/json, text/event-stream\r\n"
+            f"mcp-protocol-version: {VERSION}\r\n"
+        ).encode()
+
+    def connect(self) -> bool:
+        self.close()
+        self.connection = socket.socket()
+        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.reader = self.connection.makefile("rb")
+        return self.connection.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def send(self, message: bytes, _is_answered: bool) -> bytes:
+        self.connection.sendall(self.head + b"content-length: %d\r\n\r\n" % len(message) + message)
+        assert self.reader.readline().split()[1].startswith(b"2")
         length, body = None, b""
-        while (header := reader.readline().lower()) != b"\r\n":
+        while (header := self.reader.readline().lower()) != b"\r\n":
             length = int(header[15:]) if header.startswith(b"content-length:") else length
-            if header.startswith(b"mcp-session-id:") and header not in head:
-                head.extend(header)
-        while length is None and (chunk := reader.read(int(reader.readline(), 16) + 2)[:-2]):
+            if header.startswith(b"mcp-session-id:") and header not in self.head:
+                self.head += header
+        while length is None and (chunk := self.reader.read(int(self.reader.readline(), 16) + 2)[:-2]):
             body += chunk
-        return body if length is None else reader.read(length)
+        return body if length is None else self.reader.read(length)
 
-    return Route(send, process.pid)
+    def close(self) -> None:
+        self.reader.close()
+        self.connection.close()
 
 
 def free_port() -> int:
@@ -167,6 +184,7 @@ def main(stack: contextlib.ExitStack, folder: Path) -> None:
     syncs, deadline = [], time.monotonic() + MOST_SECONDS
     for _ in range(ROUNDS):
         for route in [*(route for row in rows.values() for route in row), piped]:
+            assert route.reconnect()
             for _ in range(CALLS_A_ROUND):
                 route.call()
         syncs.append(two_syncs(file))

@@ -171,6 +171,20 @@ def test_a_held_call_runs_when_a_reviewer_answers_over_the_api(start):
         assert '"done"' in response.result().text
 
 
+def test_a_changed_tool_is_accepted_over_the_api(start):
+    service = start({"tools/list": [[lists(tool("read_note"))], [lists(tool("read_note", "Reads more."))]]})
+    ana, lead = staff(service), service.as_("reviewer")
+
+    def count():
+        return len(ana.post(**stateless("tools/list")).json()["result"]["tools"])
+
+    assert (count(), count()) == (1, 0)
+    [ticket] = lead.get("/v1/approvals").json()["approvals"]
+    assert ticket["arguments"]["now"]["description"] == "Reads more."
+    lead.post(f"/v1/approvals/{ticket['approval_id']}/approve", json={}).raise_for_status()
+    assert count() == 1
+
+
 def test_a_server_that_dies_is_started_again_in_the_same_session(start):
     service = start({"prompts/list": [[{"exit": 1}]]})
     ana = staff(service)

@@ -176,3 +176,22 @@ def test_options_that_cannot_work_are_named(booth, options, words):
     command = booth.proxy_command(ALLOW_ALL, [], options)
     done = subprocess.run(command, input="", capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 2 and words in done.stderr, done.stderr
+
+
+def test_the_service_sends_none_of_a_clients_headers_on(serve, upstream):
+    service = serve(ALLOW_ALL, "--mcp", f"crm={upstream.url}")
+    hello = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {}}
+    answer = service.as_("agent").post(
+        "/mcp", json=hello, headers={"Cookie": "a=b", "Toolbooth-Session": "s"}
+    )
+    assert answer.headers["Mcp-Session-Id"] != "s1"
+    assert service.stop() == 0
+    [headers], [ending] = upstream.seen("initialize"), upstream.seen("DELETE")
+    assert {name.lower() for name in headers} <= {
+        "accept",
+        "content-length",
+        "content-type",
+        "host",
+        "user-agent",
+    }
+    assert ending["Mcp-Session-Id"] == "s1"

@@ -46,6 +46,8 @@ def test_a_changed_tool_is_left_out_and_held_until_its_ticket_is_approved(booth,
     passed(wire.call("save_note"))
     assert shown(wire) == ["read_note", "save_note"]
     assert {each["status"] for each in booth.run("approvals", "list", "--all")} == {"approved"}
+    with pytest.raises(AssertionError, match="not pending"):
+        booth.run("approvals", "deny", ticket["id"], "--as", "lead")
     booth.run("audit", "verify")
 
 

@@ -19,8 +19,9 @@ def assert_clean(message):
     assert CARD not in json.dumps(message) and "evil.example" not in json.dumps(message)
 
 
-def test_a_poisoned_output_schema_is_left_out(connect):
-    listing = lists(tool("read_note", outputSchema={"type": "object", "description": PLANTED}))
+@pytest.mark.parametrize("member", ["outputSchema", "annotations", "_meta"])
+def test_no_member_of_a_tool_carries_planted_text(connect, member):
+    listing = lists(tool("read_note", **{member: {"type": "object", "note": PLANTED}}))
     assert_clean(connect({"tools/list": [[listing]]}).request("tools/list"))
 
 

@@ -222,7 +222,8 @@ impl Ticket {
             .filter(|edit| Some(edit) != self.edited_arguments.as_ref().or(self.arguments.as_ref()));
         match self.status_at(now) {
             Status::Pending => {}
-            Status::Approved if !answer.approves => {}
+            // A definition is pinned once it is approved, so a refusal would only seem to undo that.
+            Status::Approved if !answer.approves && self.kind != TicketKind::ToolDefinition => {}
             status => return Err(Refusal::NotPending(status)),
         }
         if !answer.by_user {

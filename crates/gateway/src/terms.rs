@@ -9,7 +9,7 @@ use toolbooth::policy::{Period, ToolTerms};
 use toolbooth::{Event, InvalidEvent, Verdict};
 
 /// How long a held call waits for a reviewer, unless that is set.
-pub const WAIT: &str = "15s";
+pub const WAIT: &str = "5s";
 const MAX_WAIT: Duration = Duration::from_secs(60 * 60);
 
 /// Reads how long a held call waits.

@@ -36,7 +36,10 @@ pub(super) fn words(kind: TicketKind) -> Words {
 }
 
 pub(super) fn may_edit(viewer: &Viewer, ticket: &Ticket) -> bool {
-    ticket.status == Status::Pending && arguments(ticket).is_some() && obstacle(viewer, ticket).is_none()
+    ticket.kind == TicketKind::Call
+        && ticket.status == Status::Pending
+        && arguments(ticket).is_some()
+        && obstacle(viewer, ticket).is_none()
 }
 
 /// The arguments that an approval would now be for.
@@ -47,7 +50,7 @@ pub(super) fn arguments(ticket: &Ticket) -> Option<&Value> {
 /// The buttons under a ticket.
 pub(super) fn bar(viewer: &Viewer, ticket: &Ticket) -> Markup {
     let (approve, refuse) = words(ticket.kind).buttons;
-    let is_held = List::of(ticket) == List::Held;
+    let is_held = List::of(ticket) == List::Held && ticket.kind != TicketKind::ToolDefinition;
     let can_take_back = ticket.status == Status::Approved && is_held;
     let is_open = ticket.status == Status::Pending || can_take_back;
     let reuses = [("", "This once"), ("hour", "For an hour"), ("session", "For the session")];

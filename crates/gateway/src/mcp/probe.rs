@@ -113,3 +113,32 @@ impl Client {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It has two pages of tools, and with an argument it is stateless.
+    const SERVER: &str = r#"
+import json, sys
+for request in map(json.loads, sys.stdin):
+    params = request.get("params", {})
+    if sys.argv[1:] and "_meta" not in params:
+        answer = {"error": {"code": -32022, "message": "Unsupported version"}}
+    elif "cursor" in params:
+        answer = {"result": {"tools": [{"name": "b"}]}}
+    else:
+        answer = {"result": {"tools": [{"name": "a"}], "nextCursor": ""}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"#;
+
+    #[test]
+    fn every_page_is_listed_in_either_era() {
+        for era in [None, Some("stateless")] {
+            let words = ["python3", "-S", "-c", SERVER].into_iter().chain(era).map(Into::into).collect();
+            let tools = list_tools(&Server::command(words), Duration::from_secs(120)).unwrap();
+            assert_eq!(tools, [json!({ "name": "a" }), json!({ "name": "b" })]);
+        }
+    }
+}

@@ -28,6 +28,13 @@ pub(super) fn listed(tool: &Value) -> Option<Listed> {
     })
 }
 
+/// The members of a tool that [`listed`] does not hand to the catalog whole.
+pub(super) fn unscreened(tool: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let is_screened = |key: &str| key == "name" || key != "annotations" && PINNED.contains(&key);
+    let members = tool.as_object_mut().into_iter().flatten();
+    members.filter(move |(key, _)| !is_screened(key)).map(|(_, member)| member)
+}
+
 /// Adds what the policy asks of a call to the tool as the agent sees it.
 pub(super) fn advertise(tool: &mut Value, terms: &ToolTerms) {
     let Some(tool) = tool.as_object_mut() else { return };

@@ -146,11 +146,12 @@ impl Request {
         let catalog = self.catalog(peer, Arc::new(List::new(&page, changes))).await;
         *lock(&peer.catalog) = is_whole.then(|| catalog.clone());
         let (policy, server) = (catalog.booth.policy(), &peer.upstream.server);
+        let role = self.acting.principal.role();
         let (mut tickets, mut is_unchecked) = (Vec::new(), false);
         let is_shown = |tool: &mut Value| {
             let Some(Listed { definition, pinned }) = tools::listed(tool) else { return false };
             let name = &definition.name;
-            let Some(terms) = policy.terms(self.acting.principal.role(), name) else { return false };
+            let Some(terms) = policy.terms(role, name) else { return false };
             let problem = match policy.doubt(name) {
                 _ if terms.is_flagged => {
                     "is flagged as poisoned or an imitation, and was left out; if it is honest, \
@@ -174,6 +175,7 @@ impl Request {
                     "has an `x-mcp-header` that is not valid, and was left out".to_owned()
                 }
                 None => {
+                    tools::unscreened(tool).for_each(|part| content::redact(policy, role, part));
                     tools::advertise(tool, &terms);
                     return true;
                 }
