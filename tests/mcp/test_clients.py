@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import (
+    ALLOW_ALL,
     CARD,
     CONFORMING,
     EVERYTHING,
@@ -17,8 +18,10 @@ from harness import (
     behind,
     connect_to,
     denied,
+    official_client,
     passed,
 )
+from mcp import StdioServerParameters
 from mcp.types import CreateMessageResult, ElicitResult, TextContent
 
 POLICY = """
@@ -114,3 +117,20 @@ def test_a_client_falls_back_to_a_session_before_an_older_server(services):
     seen = typescript("auto", [f"{service.url}/mcp", key], {"get-sum": {"a": 1, "b": 2}})
     assert (seen["version"], seen["tools"]) == (LEGACY, ["echo", "get-sum"])
     assert "3" in passed(seen["get-sum"])
+
+
+@pytest.mark.anyio
+async def test_no_tool_of_the_reference_server_is_taken_for_poisoned(booth):
+    async def unused(_context, _params):
+        raise AssertionError
+
+    # Some tools are offered only to a client that can sample and elicit.
+    callbacks = {"sampling_callback": unused, "elicitation_callback": unused}
+    command, *arguments = map(str, EVERYTHING)
+    direct = official_client(StdioServerParameters(command=command, args=arguments), LEGACY, **callbacks)
+    lists = []
+    for connection in [direct, booth.connect(ALLOW_ALL, EVERYTHING, LEGACY, **callbacks)]:
+        async with connection as client:
+            await client.call_tool("echo", {"message": "hi"})
+            lists.append({each.name for each in (await client.list_tools()).tools})
+    assert lists[0] == lists[1] and "trigger-sampling-request" in lists[0]

@@ -113,8 +113,10 @@ def test_each_page_is_filtered_and_keeps_its_cursor(connect):
     [
         {"description": f"Saves a note. {PLANTED}"},
         {"inputSchema": {"type": "object", "properties": {"text": {"description": PLANTED}}}},
+        {"title": PLANTED},
+        {"outputSchema": {"type": "object", "description": PLANTED}},
     ],
-    ids=["description", "schema"],
+    ids=["description", "schema", "title", "output schema"],
 )
 def test_a_poisoned_tool_is_left_out_and_its_calls_are_held(connect, poison):
     wire = connect({"tools/list": [[lists(tool("read_note"), tool("save_note") | poison)]]})

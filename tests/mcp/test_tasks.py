@@ -113,9 +113,7 @@ def test_an_older_task_is_listed_and_its_result_judged(connect):
 
 
 def test_a_task_of_the_reference_server(booth):
-    with contextlib.closing(
-        Wire(booth, ALLOW_ALL + "screening: off", None, ["--wait", "0s", "--", *EVERYTHING])
-    ) as wire:
+    with contextlib.closing(Wire(booth, ALLOW_ALL, None, ["--wait", "0s", "--", *EVERYTHING])) as wire:
 
         def result(method, **params):
             asked = wire.start(method, **params)

@@ -145,7 +145,7 @@ pub enum Justification {
 }
 
 /// A tool as its server describes it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolDefinition {
     /// Its name.
     pub name: String,
@@ -155,6 +155,9 @@ pub struct ToolDefinition {
     /// The JSON Schema of its arguments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameters: Option<Value>,
+    /// Its other texts that an agent reads, such as its title and those of its output schema. They are screened too.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
 }
 
 /// Whom the agent acts for: an id, a role, and any further attributes for rules.

@@ -159,8 +159,8 @@ pub(crate) struct Plan {
     name: String,
     rules_for_all: Vec<Arc<Rule>>,
     rules_by_role: HashMap<String, Vec<Arc<Rule>>>,
-    /// The upstream's own words in the schema, which the agent reads like the description.
-    schema_text: String,
+    /// The upstream's other words, as in the schema, which the agent reads like the description.
+    remarks: Vec<String>,
     suspicion: OnceLock<f32>,
     actions: OnceLock<Actions>,
 }
@@ -191,7 +191,7 @@ impl Plan {
             tool,
             rules_for_all,
             rules_by_role,
-            schema_text: String::new(),
+            remarks: Vec::new(),
             suspicion: OnceLock::new(),
             actions: OnceLock::new(),
         }
@@ -207,8 +207,11 @@ impl Plan {
         if !listed.description.is_empty() {
             plan.description.clone_from(&listed.description);
         }
+        let in_schema = listed.parameters.iter().flat_map(json::texts).map(str::to_owned);
+        plan.remarks = in_schema.chain(listed.remarks.iter().cloned()).collect();
+        plan.remarks.sort_unstable();
+        plan.remarks.dedup();
         if let Some(schema) = &listed.parameters {
-            plan.schema_text = json::scalars(schema).join("\n");
             plan.parameters.get_or_insert_with(|| Arc::new(Parameters::new(schema.clone())));
         }
         plan
@@ -220,10 +223,13 @@ impl Plan {
         self.rules_for_all.iter().chain(inherited).map(|rule| &**rule)
     }
 
-    /// How likely it is that the description is poisoned.
+    /// How likely it is that the description is poisoned. Each text is screened by itself, since a row of
+    /// unrelated sentences looks planted.
     pub(crate) fn suspicion(&self) -> f32 {
-        let screen = |text| injection::screen(text, Channel::ToolDescription).confidence;
-        *self.suspicion.get_or_init(|| screen(&self.description).max(screen(&self.schema_text)))
+        let screen = |text: &String| injection::screen(text, Channel::ToolDescription).confidence;
+        *self
+            .suspicion
+            .get_or_init(|| self.remarks.iter().map(screen).fold(screen(&self.description), f32::max))
     }
 
     pub(crate) fn is_flagged(&self, risk: RiskLevel) -> bool {

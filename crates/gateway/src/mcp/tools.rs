@@ -14,14 +14,17 @@ const PINNED: [&str; 5] = ["title", "description", "inputSchema", "outputSchema"
 
 pub(super) fn listed(tool: &Value) -> Option<Listed> {
     let part = |name| tool.get(name).filter(|part| !part.is_null());
-    let texts = [part("description"), part("title"), tool.pointer("/annotations/title")];
-    let output = part("outputSchema").map(toolbooth::json::scalars).unwrap_or_default();
-    let sentences = output.into_iter().filter(|text| text.contains(' '));
-    let texts: Vec<_> = texts.into_iter().flatten().filter_map(Value::as_str).chain(sentences).collect();
+    let others = [part("title"), tool.pointer("/annotations/title"), part("outputSchema")];
     Some(Listed {
         definition: ToolDefinition {
             name: part("name")?.as_str()?.to_owned(),
-            description: texts.join("\n"),
+            description: part("description").map(toolbooth::json::scalars).unwrap_or_default().join("\n"),
+            remarks: others
+                .into_iter()
+                .flatten()
+                .flat_map(toolbooth::json::scalars)
+                .map(str::to_owned)
+                .collect(),
             parameters: part("inputSchema").cloned(),
         },
         pinned: PINNED.into_iter().filter_map(|name| Some((name, part(name)?.clone()))).collect(),

@@ -62,11 +62,8 @@ impl<'a> Listed<'a> {
         if let Some(known) = lock().get(&key).filter(|known| Arc::ptr_eq(&known.base, base)) {
             return known.booth.clone();
         }
-        let named = |(name, _): &(String, Value)| ToolDefinition {
-            name: name.clone(),
-            description: String::new(),
-            parameters: None,
-        };
+        let named =
+            |(name, _): &(String, Value)| ToolDefinition { name: name.clone(), ..ToolDefinition::default() };
         let tools: Vec<_> =
             hosted.iter().map(named).chain(self.0.iter().map(|(tool, _)| definition(tool))).collect();
         let booth = base.with_tools(&tools);
@@ -108,7 +105,8 @@ fn definition(tool: &Tool<'_>) -> ToolDefinition {
     let first = words.next().unwrap_or_default().to_owned();
     ToolDefinition {
         name: tool.name.clone(),
-        description: words.filter(|text| text.contains(' ')).fold(first, |all, text| all + "\n" + text),
+        description: first,
+        remarks: words.filter(|text| text.contains(' ')).map(str::to_owned).collect(),
         parameters: tool
             .schema
             .and_then(|name| tool.definition.get(name))

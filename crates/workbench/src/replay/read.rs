@@ -106,7 +106,7 @@ impl Reader<'_> {
             self.listed.clear();
         }
         let policy = unknown.filter(|_| is_listed).map_or(&self.policy, |name| {
-            let tool = ToolDefinition { name: name.to_owned(), description: String::new(), parameters: None };
+            let tool = ToolDefinition { name: name.to_owned(), ..ToolDefinition::default() };
             self.listed.entry(name.to_owned()).or_insert_with(|| self.policy.with_tools(&[tool]))
         });
         let whole = detail.verdict.filter(|_| has_terms).map(serde_json::from_value).transpose()?;
