@@ -192,6 +192,9 @@ def test_authzen_says_yes_only_to_what_may_run_as_it_is(backend, reviewer, chat)
         "resource": {"type": "order", "id": "1"},
     }
     assert evaluate(by_action)["decision"] is True
+    assert evaluate(evaluation("refund", amount=5, padding=" " * 300_000))["decision"] is True
+    exact = json.dumps(SUBJECT | evaluation("refund", amount=0.5)).replace("0.5", "7350.99999999999999999999")
+    assert backend.post("/access/v1/evaluation", content=exact).json()["decision"] is True
     held = evaluate(evaluation("refund", amount=9000))
     assert (held["decision"], held["context"]["decision"]) == (False, "requires_confirmation")
     reviewer.post(

@@ -1,8 +1,10 @@
 """Starting, reloading, staying within bounds, and stopping."""
 
+import contextlib
 import json
 import os
 import resource
+import select
 import signal
 import socket
 import ssl
@@ -39,10 +41,9 @@ def test_a_broken_policy_leaves_the_last_good_one_in_force(serve):
     server = serve(POLICY)
     backend, auditor = server.as_("backend"), server.as_("auditor")
     server.policy.write_text(POLICY.replace("action: deny", "acton: deny"))
-    [line] = eventually(lambda: server.logged("the last good one stays in force"))
-    assert line["level"] == "ERROR" and "acton" in line["cause"]
+    eventually(lambda: "acton" in (auditor.get("/v1/policy").json()["error"] or ""))
+    assert eventually(lambda: server.logged("the last good one stays in force"))[0]["level"] == "ERROR"
     assert check(backend, {"tool": "wipe"}, principal=ANA)["reason_code"] == "prohibited"
-    assert "acton" in eventually(lambda: auditor.get("/v1/policy").json()["error"])
     assert "toolbooth_policy_stale 1" in auditor.get("/metrics").text
 
     server.policy.unlink()
@@ -119,6 +120,21 @@ def test_a_body_is_bounded_however_it_is_sent(serve):
     assert backend.post("/v1/check", content=event.ljust(1000)).json()["decision"] == "approved"
     for content in (event.ljust(1001), iter([event, b" " * 1000])):
         assert backend.post("/v1/check", content=content).json()["error"]["code"] == "too_large"
+
+
+def test_bodies_are_bounded_together(serve):
+    server = serve(POLICY, "--max-body", str(16 << 20))
+    key = server.key("shop", "backend")
+    backend = server.client(key)
+    with contextlib.ExitStack() as stack:
+        unfinished = [stack.enter_context(begin_check(server, key, 16 << 20)) for _ in range(5)]
+        for connection in unfinished:
+            with contextlib.suppress(ConnectionError):
+                connection.sendall(b" " * (15 << 20))
+        assert select.select(unfinished, [], [], PATIENCE)[0]
+        assert 'route="/v1/check",status="503"' in server.as_("monitor").get("/metrics").text
+        assert check(backend, principal=ANA)["decision"] == "approved"
+    assert backend.post("/v1/check", content=b" " * (3 << 20)).status_code == 200
 
 
 def test_connections_past_the_limit_wait_their_turn(serve):

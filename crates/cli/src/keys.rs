@@ -5,6 +5,7 @@ use toolbooth::policy::Period;
 use toolbooth_gateway::serve::keys::{self, Created, NewKey};
 use toolbooth_gateway::serve::{Grant, Scope};
 
+use crate::mcp::attribute;
 use crate::options::Options;
 use crate::output::{self, Exit, Listing, or_dash};
 
@@ -98,9 +99,4 @@ fn warn_of_role(role: Option<&str>, options: &Options) {
             "this key's events will be denied as unknown_role: give --role with one of {roles}"
         ));
     }
-}
-
-pub(crate) fn attribute(text: &str) -> Result<(String, Value), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok((name.to_owned(), toolbooth::json::parse(value.as_bytes()).unwrap_or_else(|_| value.into())))
 }

@@ -130,7 +130,7 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
             fault => anyhow::Error::from(fault),
         })?;
         let greeting = crate::console::mount(&mut server, &arguments.console).await?;
-        mount(&mut server, arguments).await?;
+        crate::models::mount(&mut server, &arguments.models)?;
         let mcp = arguments.mcp.endpoint(server.service())?;
         mcp.iter().for_each(|endpoint| server.mount(endpoint.router()));
         output::say(
@@ -147,12 +147,6 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Ex
     });
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));
     served
-}
-
-/// Adds the other fronts.
-async fn mount(server: &mut Server, arguments: &Arguments) -> anyhow::Result<()> {
-    crate::models::mount(server, &arguments.models)?;
-    Ok(())
 }
 
 impl Listening {

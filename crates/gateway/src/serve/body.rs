@@ -13,12 +13,14 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 
+use super::service::SMALL_BYTES;
 use super::{ApiError, Service};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 /// How many bodies of the largest size can be held at once.
 const LARGEST_AT_ONCE: usize = 4;
 const LEAST_BUDGET: usize = 64 << 20;
+const SLOW_TO_PARSE_BYTES: usize = 256 << 10;
 
 /// The body of a request. Name it after [`Identity`](super::Identity), so that no stranger's body is read.
 pub struct Payload(pub Bytes);
@@ -47,12 +49,15 @@ impl Payload {
 
     /// It as a JSON object that repeats no key. An empty body is an empty object.
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
-        let text = self.text();
-        let json = toolbooth::json::parse(if text.trim_ascii().is_empty() { b"{}" } else { &text });
-        match json {
-            Ok(json) if !json.is_object() => Err(ApiError::bad_request("the body must be a JSON object")),
-            json => json.and_then(serde_json::from_value).map_err(|cause| unreadable(&cause)),
-        }
+        let parse = || {
+            let text = self.text();
+            match toolbooth::json::parse(if text.trim_ascii().is_empty() { b"{}" } else { &text }) {
+                Ok(json) if !json.is_object() => Err(ApiError::bad_request("the body must be a JSON object")),
+                json => json.and_then(serde_json::from_value).map_err(|cause| unreadable(&cause)),
+            }
+        };
+        // The other connections of this thread move to another meanwhile.
+        if self.0.len() > SLOW_TO_PARSE_BYTES { tokio::task::block_in_place(parse) } else { parse() }
     }
 }
 
@@ -77,7 +82,9 @@ impl Service {
                 if held.bytes.len() + data.len() > most {
                     return Err(too_large());
                 }
-                if held.push(&data) > most.saturating_mul(LARGEST_AT_ONCE).max(LEAST_BUDGET) {
+                let is_full = held.push(&data) > most.saturating_mul(LARGEST_AT_ONCE).max(LEAST_BUDGET);
+                // The limit on connections bounds small bodies, so large ones cannot shut them out.
+                if is_full && held.bytes.len() > SMALL_BYTES {
                     return Err(ApiError::unavailable("too many large requests are in progress"));
                 }
             }
