@@ -1,14 +1,16 @@
 //! What arrives from peers and from files: streams, payloads, exports and suites.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolbooth::{Body, Booth, Event, ReasonCode, Reply, Store, store};
 use toolbooth_gateway::hooks::{self, Host, Request};
+use toolbooth_workbench::suite::Suite;
 
 use super::engine::{SHELL_LINES, events_of};
 use super::{call, dry, fuzz, seeds};
-use crate::repository;
+use crate::{Scratch, files_ending, repository};
 
 const POLICY: &str = "{tools: {'*': {}}, rules: [{id: all, action: allow, tools: ['*']}, {id: no, action: deny, tools: [wipe]}]}";
 
@@ -96,4 +98,96 @@ fn hook_payloads() {
         assert!(verdict.is_approved() || reply.encode(&request).is_some(), "the host hears no objection");
         verdict.reason
     });
+}
+
+/// A suite that reads is written out and read again as the same suite.
+#[test]
+fn suites() {
+    let text = |path| std::fs::read_to_string(path).unwrap();
+    let start = |text: String| {
+        text.split_inclusive("\n  - name").take(4).collect::<String>()
+            + ": x\n    events: [{ raw: '{', expect: { decision: denied } }]"
+    };
+    let mut suites: Vec<_> = files_ending(".cases.yaml").into_iter().map(text).map(start).collect();
+    suites.sort();
+    let parse = |text: &str| Suite::parse(Path::new("a.cases.yaml"), text);
+    suites.retain(|text| text.len() < 8 << 10 && parse(text).is_ok());
+    fuzz("suites", 400, seeds(suites), |text| match parse(&String::from_utf8_lossy(text)) {
+        Ok(suite) => {
+            assert_eq!(parse(&suite.to_yaml()).unwrap().to_json(), suite.to_json());
+            String::new()
+        }
+        Err(problems) => problems.iter().take(3).map(|problem| problem.render(false)).collect(),
+    });
+}
+
+/// Writes down each line, and answers each request with a call's arguments as its result.
+const MCP_SERVER: &str = r#"
+import json, sys
+for line in sys.stdin.buffer:
+    with open("heard", "ab") as heard:
+        heard.write(line)
+    request = json.loads(line)
+    if "id" in request and "method" in request:
+        result = request["params"].get("arguments") if request["method"] == "tools/call" else {"tools": []}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"#;
+
+/// The server sends the mutated arguments back, so results of odd shapes are read too.
+#[test]
+fn mcp_lines() {
+    let request =
+        |method: &str, params| json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+    let blocks = json!([{ "type": "text", "text": "a" }, { "type": "resource", "resource": { "uri": "a:b", "blob": "YQ==" } }]);
+    let lines = [
+        request(
+            "tools/call",
+            json!({ "name": "wipe", "arguments": { "name": "read" }, "_meta": { "progressToken": 1 } }),
+        ),
+        request(
+            "tools/call",
+            json!({ "name": "read", "arguments": { "content": blocks, "structuredContent": { "result": [1] } } }),
+        ),
+        request(
+            "tools/call",
+            json!({ "name": "read", "arguments": { "resultType": "task", "taskId": "t", "status": "working" } }),
+        ),
+        request("tasks/get", json!({ "taskId": "t" })),
+        request("tools/list", json!({ "cursor": "" })),
+        json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } }),
+    ];
+    let scratch = Scratch::new(POLICY);
+    let mut command = scratch.command("mcp --wait 0s -- python3 -S -c");
+    command.arg(MCP_SERVER).env("PATH", std::env::var_os("PATH").unwrap());
+    let mut proxy =
+        command.stderr(std::fs::File::create(scratch.0.path().join("log")).unwrap()).spawn().unwrap();
+    let mut answers = BufReader::new(proxy.stdout.take().unwrap()).lines();
+    let (mut sending, mut number) = (proxy.stdin.take().unwrap(), 0);
+    fuzz("mcp-lines", 300, seeds(lines.iter().map(ToString::to_string)), |text| {
+        number += 1;
+        let ping = json!({ "jsonrpc": "2.0", "id": format!("ping-{number}"), "method": "ping" });
+        let (text, mut said) = ([text, b"\n", ping.to_string().as_bytes(), b"\n"].concat(), String::new());
+        std::thread::scope(|scope| {
+            scope.spawn(|| sending.write_all(&text).unwrap());
+            loop {
+                let answer: Value = answers.next().unwrap().unwrap().parse().unwrap();
+                if answer["id"] == ping["id"] {
+                    break;
+                }
+                said = answer.to_string().replace('"', " ");
+            }
+        });
+        said
+    });
+    drop(sending);
+    answers.for_each(drop);
+    assert!(proxy.wait().unwrap().success());
+    let read = |name| std::fs::read_to_string(scratch.0.path().join(name)).unwrap();
+    let called: Vec<_> = read("heard")
+        .lines()
+        .map(|line| line.parse::<Value>().unwrap())
+        .filter(|line| line["method"] == "tools/call")
+        .collect();
+    assert!(!called.is_empty() && called.iter().all(|call| call["params"]["name"] != "wipe"));
+    assert!(!read("log").contains("internal error"));
 }
