@@ -19,6 +19,7 @@ from pathlib import Path
 import pydantic
 import pytest
 import toolbooth
+from served import TOOLBOOTH
 from toolbooth import Booth, Denied, Error, Held, PolicyError, StoreError
 
 ANA = {"id": "ana", "role": "support"}
@@ -146,6 +147,11 @@ def test_the_defaults_are_those_of_the_command(local, tmp_path, monkeypatch):
     assert [ticket["id"] for ticket in local.command("approvals", "list")] == [held.approval_id]
 
 
+def test_a_shadow_policy_is_only_recorded(local):
+    verdict = Booth(LIMITED, local.store, shadow={**LIMITED, "rules": []}).check({"tool": "pay"})
+    assert verdict and "not_covered" in str(local.command("audit", "show", verdict.id))
+
+
 def test_threads_and_forked_children_share_a_limit(tmp_path):
     booth = Booth(LIMITED, tmp_path / "log.db")
 
@@ -233,3 +239,26 @@ def test_the_package_and_its_stub_match_the_extension(tmp_path):
         "import sys, toolbooth; sys.exit(bool({'langchain', 'agents', 'pydantic'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", frameworks], check=True, cwd=tmp_path)
+
+
+def test_the_example_in_the_manual_runs(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    example = manual.split("```python\n")[1].split("```")[0]
+    (tmp_path / "toolbooth.yaml").write_bytes(subprocess.check_output([TOOLBOOTH, "demo", "--show-policy"]))
+    environment = os.environ | {"TOOLBOOTH_STORE": "log.db"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", example], cwd=tmp_path, env=environment, text=True
+    )
+    held, done = output.splitlines()
+    assert "requires_confirmation (business_rule)" in held and done == "Refunded 250 for A1."
+
+
+def test_a_server_is_trusted_only_by_its_certificate(local, serve, tmp_path):
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+    command = ["openssl", "req", "-x509", *key, "-subj", "/CN=toolbooth", *extensions, "-out", "cert.pem"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    server = serve(local.policy, "--tls-cert", tmp_path / "cert.pem", "--tls-key", tmp_path / "key.pem")
+    key, event = server.key("app", "backend"), {"tool": "get_order", "principal": ANA}
+    assert Booth.remote(server.url, key, ca_file=tmp_path / "cert.pem").check(event)
+    assert "certificate" in Booth.remote(server.url, key).check(event).reason

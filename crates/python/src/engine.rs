@@ -27,7 +27,7 @@ struct Place {
     keys: Option<PathBuf>,
 }
 
-/// A policy's JSON text, or the path of its file.
+/// The path of a policy's file, or its text in a tuple of one.
 #[derive(FromPyObject)]
 enum Source {
     Path(PathBuf),
@@ -39,20 +39,20 @@ type Text<'py> = Bound<'py, PyBytes>;
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (policy, store, keys, dry_run))]
+    #[pyo3(signature = (policy, shadow, store, keys, dry_run))]
     fn new(
         python: Python<'_>,
         policy: Source,
+        shadow: Option<Source>,
         store: Option<String>,
         keys: Option<PathBuf>,
         dry_run: bool,
     ) -> PyResult<Self> {
         python.detach(|| {
-            let policy = match policy {
-                Source::Path(path) => toolbooth::load_policy(path),
-                Source::Text((text,)) => text.parse().map_err(Into::into),
-            };
-            let policy = policy.map_err(|cause| PolicyError::new_err(cause.to_string()))?;
+            let mut policy = policy.load()?;
+            if let Some(shadow) = shadow {
+                policy = policy.with_shadow(&shadow.load()?);
+            }
             let engine = Self::open(policy, (!dry_run).then_some(Place { store, keys }))?;
             engine.booth.store().ensure().map_err(failed)?;
             Ok(engine)
@@ -139,6 +139,16 @@ impl Engine {
     fn open(policy: Policy, place: Option<Place>) -> PyResult<Self> {
         let store = place.as_ref().map_or_else(|| Ok(Store::in_memory()), Place::open)?;
         Ok(Self { booth: Booth::new(policy, store), place })
+    }
+}
+
+impl Source {
+    fn load(self) -> PyResult<Policy> {
+        let policy = match self {
+            Self::Path(path) => toolbooth::load_policy(path),
+            Self::Text((text,)) => text.parse().map_err(Into::into),
+        };
+        policy.map_err(|cause| PolicyError::new_err(cause.to_string()))
     }
 }
 

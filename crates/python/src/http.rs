@@ -22,13 +22,15 @@ pub(crate) struct Client {
 
 #[pymethods]
 impl Client {
-    /// `authorities` is PEM text, to be trusted in place of the public ones.
+    /// `authorities` is PEM text, to be trusted in place of the public ones. A server on this machine is never
+    /// reached through the environment's proxy, which would see the key.
     #[new]
-    fn new(key: &str, authorities: Option<&[u8]>) -> PyResult<Self> {
+    fn new(key: &str, authorities: Option<&[u8]>, is_local: bool) -> PyResult<Self> {
         let roots = authorities.map_or(Ok(RootCerts::WebPki), roots_in)?;
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
             .max_idle_connections(MAX_IDLE_CONNECTIONS)
             .max_idle_connections_per_host(MAX_IDLE_CONNECTIONS)
             .tls_config(TlsConfig::builder().root_certs(roots).build());

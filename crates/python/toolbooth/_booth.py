@@ -31,18 +31,23 @@ class Booth:
         store: Path | None = None,
         *,
         keys: Path | None = None,
+        shadow: Path | Mapping[str, Any] | None = None,
         dry_run: bool = False,
     ) -> None:
         """Loads `policy`, a file or its contents as a dict, and opens `store`, a path or a URL.
 
         The defaults and environment variables are the command's, so both see the same queue and log.
-        A dry run keeps state in memory and stores nothing. Raises PolicyError or StoreError.
+        A `shadow` policy decides nothing: the log says where it differs. A dry run keeps
+        state in memory and stores nothing. Raises PolicyError or StoreError.
         """
         if policy is None:
             policy = os.environ.get("TOOLBOOTH_POLICY") or "toolbooth.yaml"
-        source = (encode(policy).decode(),) if isinstance(policy, Mapping) else policy
+        if shadow is None:
+            shadow = os.environ.get("TOOLBOOTH_SHADOW") or None
         store, keys = _pinned(store, "TOOLBOOTH_STORE"), _pinned(keys, "TOOLBOOTH_KEYS")
-        self._start(Engine(source, store, keys, dry_run))
+        self._start(
+            Engine(_source(policy), None if shadow is None else _source(shadow), store, keys, dry_run)
+        )
 
     @classmethod
     def remote(cls, url: str, key: str, *, timeout: float = 60, ca_file: Path | None = None) -> Self:
@@ -151,6 +156,10 @@ class Booth:
     def _start(self, backend: Engine | Remote) -> None:
         self._backend = backend
         _booths.add(self)
+
+
+def _source(policy: Path | Mapping[str, Any]) -> Path | tuple[str]:
+    return (encode(policy).decode(),) if isinstance(policy, Mapping) else policy
 
 
 def _pinned(given: Path | None, variable: str) -> str | None:

@@ -16,6 +16,7 @@ class Engine:
     def __new__(
         cls,
         policy: str | PathLike[str] | tuple[str],
+        shadow: str | PathLike[str] | tuple[str] | None,
         store: str | None,
         keys: str | PathLike[str] | None,
         dry_run: bool,
@@ -32,7 +33,7 @@ class Engine:
 
 @final
 class Client:
-    def __new__(cls, key: str, authorities: bytes | None) -> Self: ...
+    def __new__(cls, key: str, authorities: bytes | None, is_local: bool) -> Self: ...
     def request(self, url: str, body: bytes | None, timeout: timedelta) -> tuple[int, bytes]: ...
 
 def encode(value: object) -> bytes: ...

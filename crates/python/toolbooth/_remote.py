@@ -1,5 +1,6 @@
 """The methods of the native `Engine`, over the HTTP API of `toolbooth serve`."""
 
+import copy
 import os
 import uuid
 from collections.abc import Mapping
@@ -25,13 +26,15 @@ class Remote:
             raise ValueError("the server's address must be http://HOST or https://HOST, with no user name")
         if not key.strip():
             raise ValueError("the key is empty; make one with `toolbooth keys create`")
-        self._url, self._key, self._timeout = url.rstrip("/"), key, timeout
-        self._authorities = None if ca_file is None else Path(ca_file).read_bytes()
-        self._client = Client(key, self._authorities)
+        self._url, self._timeout = url.rstrip("/"), timeout
+        authorities = None if ca_file is None else Path(ca_file).read_bytes()
+        is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        self._new_client = lambda: Client(key, authorities, is_local)
+        self._client = self._new_client()
 
     def afresh(self) -> "Remote":
-        fresh = Remote.__new__(Remote)
-        vars(fresh).update(vars(self), _client=Client(self._key, self._authorities))
+        fresh = copy.copy(self)
+        fresh._client = self._new_client()
         return fresh
 
     def check(self, event: object) -> tuple[Decision, bytes]:

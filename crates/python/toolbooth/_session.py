@@ -55,17 +55,26 @@ class Session:
         return Passed(verdict.to_dict().get("text", text) if verdict else verdict.message, verdict)
 
     def authorize(
-        self, tool: str, arguments: Mapping[str, Any], *, call_id: str | None = None, **said: Any
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        call_id: str | None = None,
+        justification: str | Mapping[str, Any] | None = None,
+        purpose: str | None = None,
+        data_sensitivity: str | None = None,
     ) -> "Permit":
         """Judges a call that is to be run here, and raises Denied or Held unless it may.
 
-        `said` is the call's `justification`, `purpose` or `data_sensitivity`. The first two may also come as
-        the arguments `_justification` and `_purpose`, which the tool does not get.
+        A justification or purpose may also come as the argument `_justification` or `_purpose`, which the
+        tool does not get.
         """
         arguments = dict(arguments)
-        for key in ("justification", "purpose"):
-            if (given := arguments.pop(f"_{key}", None)) is not None:
-                said[key] = given
+        said = {
+            "justification": arguments.pop("_justification", None) or justification,
+            "purpose": arguments.pop("_purpose", None) or purpose,
+            "data_sensitivity": data_sensitivity,
+        }
         identity = {"tool": tool, "call_id": call_id or str(uuid.uuid4())}
         verdict = self.check({**said, **identity, "type": "call", "arguments": arguments})
         if not verdict:
