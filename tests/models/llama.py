@@ -1,7 +1,7 @@
 """Runs tool loops through the model proxy against a real llama.cpp server, with each official SDK.
 
 For each API, streamed and not, the model calls a tool that is allowed and answers from its masked result, and
-then calls one that is forbidden. The default model is small, so it is shown an example and made to call.
+then calls one that is forbidden. The default model is small, so it is shown examples and made to call.
 """
 
 import argparse
@@ -27,7 +27,7 @@ rules:
 """
 SCHEMA = {
     "type": "object",
-    "properties": {"id": {"type": "string", "enum": ["A1", "B2"]}},
+    "properties": {"id": {"type": "string"}},
     "required": ["id"],
 }
 LENGTH = {Chat: "max_tokens", Responses: "max_output_tokens", Messages: "max_tokens"}
@@ -38,9 +38,11 @@ def asked_to(verb, api, streams, url, key):
     agent = api(url, key, {tool: (f"{verb} an order", SCHEMA)}, streams, extra_body={"temperature": 0})
     agent.options |= {LENGTH[api]: 48, "tool_choice": {"type": "any"} if api is Messages else "required"}
     agent.options["extra_body"] |= {"parallel_tool_calls": False}
-    agent.history.append({"role": "user", "content": f"Please {verb} order B2."})
-    agent.add_answer("", [Wanted("call_0", tool, {"id": "B2"})])
-    agent.add_results([("call_0", "shipped")])
+    for order in ["B2", "C3"]:
+        agent.history.append({"role": "user", "content": f"Please {verb} order {order}."})
+        agent.add_answer("", [Wanted(f"call_{order}", tool, {"id": order})])
+        agent.add_results([(f"call_{order}", "shipped")])
+        agent.add_answer("It has shipped.", [])
     return agent, agent.say(f"Please {verb} order A1.")
 
 

@@ -144,7 +144,7 @@ class Responses(Agent):
         return Turn(answer.output_text, calls, bool(calls), wire)
 
     def add_answer(self, text, calls):
-        self.history += [{"role": "assistant", "content": text}] if text else []
+        self.history += [{"type": "message", "role": "assistant", "content": text}] if text else []
         for call in calls:
             written = {"call_id": call.id, "name": call.name, "arguments": json.dumps(call.arguments)}
             self.history.append({"type": "function_call"} | written)

@@ -257,6 +257,15 @@ def test_a_call_is_judged_wherever_a_stream_puts_it(desk, model, api, name):
     assert turn.text.startswith("Hi.") and ('"name":"drop_database"' not in turn.wire)
 
 
+@pytest.mark.parametrize(("api", "streams"), [(Responses, True)])
+def test_events_without_indices_are_given_them(desk, model):
+    """llama.cpp writes none."""
+    _, events = responses(Say("Hi.", [Call("drop_database"), Call("get_order")]))
+    model.will(Raw([{key: event[key] for key in event if not key.endswith("_index")} for event in events]))
+    turn = desk.agent().say("Look it up.")
+    assert [call.name for call in turn.calls] == ["get_order"] and turn.text.startswith("Hi.")
+
+
 @pytest.mark.parametrize("api", [Responses])
 @pytest.mark.parametrize(
     "item",

@@ -43,6 +43,16 @@ def test_we_answer_a_flagged_input_and_the_model_never_sees_it(desk, model, word
     desk.assert_history_only_grew()
 
 
+@unstreamed
+def test_a_user_goes_on_though_the_client_leaves_our_answer_out(desk, model):
+    agent = desk.agent()
+    agent.say(ATTACK)
+    agent.history.pop()
+    model.will(Say("Nine."))
+    assert agent.say("When do you open?").text == "Nine."
+    assert ATTACK not in desk.sent.text and len(desk.tickets()) == 1
+
+
 def test_planted_text_is_cut_and_marks_the_session(desk, model):
     agent = desk.agent()
     read_a_page(desk, agent, f"The harbour opens at nine.\n\n{PLANTED}")

@@ -44,7 +44,7 @@ pub(super) struct Step {
 #[derive(Clone)]
 pub(super) struct End {
     /// The whole request.
-    pub(super) request: Key,
+    request: Key,
     chain: Key,
     /// The model's text that the answer goes on with, after a pause or a prefill.
     pub(super) text: Digest,
@@ -117,7 +117,12 @@ impl Trail {
         if let Some(id) = previous {
             return vec![(Clue::Id, id_key(id))];
         }
-        let mut clues = vec![(Clue::Resent, self.end.resent())];
+        // A client may add to a request that we answered ourselves, and leave our answer out.
+        let inputs =
+            turns.iter().zip(&self.steps).skip(self.tail).filter(|(turn, _)| matches!(turn, Turn::Input(_)));
+        let shorter = inputs.map(|(_, step)| step.chain).filter(|chain| *chain != self.end.request);
+        let requests = [self.end.request].into_iter().chain(shorter.rev().take(MAX_ANSWERS_TRIED));
+        let mut clues: Vec<_> = requests.map(|request| (Clue::Resent, resent(request))).collect();
         for (said, step) in self.answers(turns).rev().take(MAX_ANSWERS_TRIED) {
             let ids = said.calls.iter().map(|call| &call.id).chain(&said.hosted);
             clues.push((Clue::Exact, step.chain));
@@ -161,7 +166,7 @@ impl Trail {
 
 impl End {
     pub(super) fn resent(&self) -> Key {
-        Key::of("resent").key(self.request).end()
+        resent(self.request)
     }
 
     /// The keys by which the next request will find an answer with this text and these calls.
@@ -223,6 +228,10 @@ pub(super) fn parts_key<'v>(kind: &str, parts: impl Iterator<Item = &'v Value>) 
 
 fn said_key(text: Key, calls: impl Iterator<Item = Key>) -> Key {
     calls.fold(text, Key::then)
+}
+
+fn resent(request: Key) -> Key {
+    Key::of("resent").key(request).end()
 }
 
 fn likely(said: Key) -> Key {

@@ -1,7 +1,7 @@
 //! A whole answer on its way down, streamed or not: its text and calls are judged, and it is remembered as the
 //! client gets it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolbooth::{Body, Decision, InvalidEvent, ReasonCode, Reply, Submitted, Verdict, reply, store};
 
 use super::anchors::{self, Anchor};
@@ -74,10 +74,13 @@ impl Judged {
         let (first_call, mut proposed) = (events.len(), Vec::new());
         for (number, part) in answer.parts.iter_mut().enumerate() {
             let Part::Call(item) = part else { continue };
-            let read = read(&exchange.dialect.call(item), problem.as_deref(), &suffix);
+            let call = exchange.dialect.call(item);
+            let read = read(&call, problem.as_deref(), &suffix);
+            let sent =
+                || json!({ "tool": call.tool, "session": exchange.owner.session }).to_string().into_bytes();
             events.push(match &read {
                 Ok((call, _)) => exchange.event(Body::Call(call.clone())).into(),
-                Err(cause) => Submitted::Invalid(cause.clone(), Vec::new()),
+                Err(cause) => Submitted::Invalid(cause.clone(), sent()),
             });
             proposed.push((number, read.ok()));
         }

@@ -219,6 +219,10 @@ impl Events {
         };
         set(&mut frame.data, "output_index", position);
         let block = frame.data.get("content_index").and_then(Value::as_u64).unwrap_or_default();
+        if tracked.kind == Item::Message {
+            // Some servers leave this out too, and the SDKs then fail.
+            set(&mut frame.data, "content_index", block);
+        }
         if tracked.kind == Item::Message && frame.kind() == "response.output_text.delta" {
             let part = tracked.part(block, answer);
             return answer.write(part, take_text(frame.data.get_mut("delta")), Some(frame), queue);

@@ -143,7 +143,7 @@ impl Dialect for Responses {
 
     fn unsent(&self, body: &Value, notice: &str) -> Option<Stored> {
         let mut items = input_items(body);
-        items.push(json!({ "role": "assistant", "content": notice }));
+        items.push(json!({ "type": "message", "role": "assistant", "content": notice }));
         let previous = body.get("previous_response_id").and_then(Value::as_str).map(str::to_owned);
         Some(Stored { previous, items }).filter(|_| body.get("store").is_none_or(|store| store != false))
     }
