@@ -81,6 +81,11 @@ class Connection:
     async def __aexit__(self, *_: object) -> None:
         self.writer.close()
 
+    async def reopen(self) -> None:
+        """A server closes a connection that has been idle."""
+        self.writer.close()
+        await self.__aenter__()
+
     async def chunks(self, body: bytes) -> AsyncIterator[bytes]:
         head = f"POST {self.path}/chat/completions HTTP/1.1\r\nhost: 127.0.0.1\r\n"
         head += f"authorization: Bearer {self.key}\r\ncontent-type: application/json\r\n"

@@ -95,7 +95,7 @@ async def latency(ways: dict[str, Connection], rounds: int) -> None:
         print(f"| {shape} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |")
 
 
-async def long_conversation(ways: dict[str, Connection], provider: Provider) -> None:
+async def long_conversation(ways: dict[str, Connection], provider: Provider, rounds: int) -> None:
     """The same bytes as a system prompt are read and forwarded, but hold no turn."""
     ours, history = ways["toolbooth"], list[Json]()
     for _ in range(TURNS):
@@ -103,7 +103,7 @@ async def long_conversation(ways: dict[str, Connection], provider: Provider) -> 
     assert b"@mail.example" not in provider.last_body and b"@masked.invalid" in provider.last_body
     size = len(request("talks", history))
     times: dict[str, list[float]] = {}
-    for _ in range(15):
+    for _ in range(rounds):
         padding: Json = {"role": "system", "content": json.dumps(history)}
         rows = {
             "toolbooth, a first turn": (ours, []),
@@ -113,6 +113,7 @@ async def long_conversation(ways: dict[str, Connection], provider: Provider) -> 
             "toolbooth, the new turn": (ours, history),
         }
         for name, (connection, messages) in rows.items():
+            await connection.reopen()
             times.setdefault(name, []).append(await turn(connection, messages))
     print(f"\n| after {TURNS} turns ({size // 1000} KB) | ms a request, median |\n| --- | --- |")
     for name, each in times.items():
@@ -214,7 +215,7 @@ async def measure(folder: Path, litellm: str, rounds: int) -> None:
         for connection in ways.values():
             await stack.enter_async_context(connection)
         await latency(ways, rounds)
-        await long_conversation(ways, provider)
+        await long_conversation(ways, provider, rounds // 4 + 1)
         await open_streams(ways["toolbooth"], provider, process)
 
 

@@ -34,7 +34,7 @@ def converse(agent, model, events):
         turn = agent.go()
         if is_result_unsent:
             last = model.requests[-1].turns[-1]
-            content = last.get("output") or last["content"]
+            content = last.get("output", last.get("content"))
             shown.append(content if isinstance(content, str) else content[0]["content"])
         is_result_unsent = False
         return turn

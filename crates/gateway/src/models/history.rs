@@ -57,9 +57,22 @@ struct Piece<'a> {
     place: Place<'a>,
     /// The number of its event.
     event: Option<usize>,
-
     /// For an input that the model is to answer now: the conversation up to it.
     asks: Option<Key>,
+}
+
+/// Where a turn of the user's stands in its request.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// Before an answer that was given here.
+    Answered,
+    /// Before an answer from elsewhere.
+    Earlier,
+    /// After the last answer, in a request that has been sent before.
+    Resent {
+        is_last: bool,
+    },
+    New,
 }
 
 enum Place<'a> {
@@ -97,27 +110,17 @@ impl<'a, 'm> History<'a, 'm> {
             let is_tail = number >= trail.tail;
             match turn {
                 Turn::Input(texts) => {
-                    let known = self.memo.turns.get(&step.key);
-                    let is_last = is_tail && Some(number) == last_input;
-                    let stands = match known.and_then(|seen| seen.change.as_ref()) {
-                        _ if is_tail && (self.is_replay || Some(number) > last_judged) => false,
-                        Some(Change::Withheld { is_held, .. }) => !(*is_held && is_last),
-                        _ => !self.is_replay,
+                    let standing = match Some(number) {
+                        at if !is_tail && at < last_own => Standing::Answered,
+                        _ if !is_tail => Standing::Earlier,
+                        at if at > last_judged || self.is_replay => Standing::New,
+                        at => Standing::Resent { is_last: at == last_input },
                     };
-                    let mut piece = Piece::new(step.key, Place::Parts(texts.into_iter().collect()));
-                    match known {
-                        Some(seen) if stands => {
-                            piece.asks = is_last.then_some(step.chain);
-                            self.repeat(piece, seen);
-                        }
-                        // Nobody can type into the past: it is a summary, or the application's own doing.
-                        _ if Some(number) < last_own
-                            && known.is_none_or(|seen| seen.author != Author::User) =>
-                        {
-                            self.earlier_input(piece)?;
-                        }
-                        _ => self.input(Piece { asks: is_tail.then_some(step.chain), ..piece })?,
-                    }
+                    self.user(
+                        Piece::new(step.key, Place::Parts(texts.into_iter().collect())),
+                        step,
+                        standing,
+                    )?;
                 }
                 Turn::Attachment(block) => {
                     self.outside(Piece::new(step.key, Place::Parts(Slots::of(block))), ATTACHMENT)
@@ -133,12 +136,10 @@ impl<'a, 'm> History<'a, 'm> {
 
     /// Rewrites the new turns by the verdicts on their events.
     pub(super) fn settle(mut self, verdicts: &[Verdict]) -> Outcome {
-        let is_unjudged = |verdict: &&Verdict| {
-            matches!(verdict.reason_code, ReasonCode::GuardUnavailable | ReasonCode::UnknownRole)
-        };
         for mut piece in std::mem::take(&mut self.waiting) {
             let verdict = piece.event.and_then(|event| verdicts.get(event));
-            if verdict.as_ref().is_some_and(is_unjudged) {
+            // Such content is judged when it next comes. An input stays withheld, unless it is asked again.
+            if verdict.is_some_and(is_unjudged) && piece.seen.author != Author::User {
                 continue;
             }
             piece.seen.change = verdict.and_then(|verdict| piece.change(verdict));
@@ -151,7 +152,7 @@ impl<'a, 'm> History<'a, 'm> {
             self.outcome.page.turns.push((piece.key, seen.clone()));
             self.apply(piece, &seen);
         }
-        if let Some(verdict) = verdicts.iter().find(is_unjudged) {
+        if let Some(verdict) = verdicts.iter().find(|verdict| is_unjudged(verdict)) {
             (self.outcome.refusal, self.outcome.is_stuck) = (Some(terms::notice(verdict)), true);
         }
         self.outcome
@@ -160,6 +161,25 @@ impl<'a, 'm> History<'a, 'm> {
     fn is_own(&self, said: &Said<'_>, step: &Step) -> bool {
         self.memo.turns.get(&step.key).is_some_and(|seen| seen.author == Author::Model)
             || said.calls.iter().any(|call| self.memo.calls.contains_key(&call.id))
+    }
+
+    fn user(&mut self, mut piece: Piece<'a>, step: &Step, standing: Standing) -> Result<(), Error> {
+        let is_asked = matches!(standing, Standing::New | Standing::Resent { is_last: true });
+        piece.asks = is_asked.then_some(step.chain);
+        let known = self.memo.turns.get(&step.key);
+        let stands = |seen: &&Seen| match seen.change {
+            _ if standing == Standing::New => false,
+            Some(Change::Withheld { is_held, .. }) => !(is_held && is_asked),
+            _ => !self.is_replay,
+        };
+        if let Some(seen) = known.filter(stands) {
+            self.repeat(piece, seen);
+            Ok(())
+        } else if standing == Standing::Answered && known.is_none_or(|seen| seen.author != Author::User) {
+            self.earlier_input(piece)
+        } else {
+            self.input(piece)
+        }
     }
 
     fn input(&mut self, mut piece: Piece<'a>) -> Result<(), Error> {
@@ -335,7 +355,7 @@ impl<'a> Piece<'a> {
             };
             return Some(Change::Withheld {
                 message,
-                is_held: verdict.decision == Decision::RequiresConfirmation,
+                is_held: verdict.decision == Decision::RequiresConfirmation || is_unjudged(verdict),
             });
         }
         (verdict.content.is_some() || verdict.attachments.is_some()).then(|| {
@@ -349,6 +369,11 @@ impl<'a> Piece<'a> {
             )
         })
     }
+}
+
+/// Whether a verdict says nothing of its event.
+fn is_unjudged(verdict: &Verdict) -> bool {
+    matches!(verdict.reason_code, ReasonCode::GuardUnavailable | ReasonCode::UnknownRole)
 }
 
 /// The event of a result that has these parts.

@@ -90,7 +90,7 @@ pub(super) enum Author {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Change {
     Parts(Vec<Value>),
-    /// A reviewer may yet let one that `is_held` pass.
+    /// One that `is_held` may yet pass, if it is sent again.
     Withheld {
         message: String,
         is_held: bool,

@@ -2,6 +2,7 @@
 //! A dialect judges nothing.
 
 mod chat;
+mod fields;
 mod messages;
 mod responses;
 
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use toolbooth::json::{self, Object};
 
 pub(super) use chat::Chat;
+use fields::{each, is_set, is_text, members, owned, remove, set, take_text, text_of, word};
 pub(super) use messages::Messages;
 pub(super) use responses::Responses;
 
@@ -340,63 +342,6 @@ impl Frame {
     fn kind(&self) -> String {
         self.data.get("type").and_then(Value::as_str).or(self.name.as_deref()).unwrap_or_default().to_owned()
     }
-}
-
-/// Several members of an object at once. Null counts as absent.
-fn members<'a, const N: usize>(value: &'a mut Value, names: [&str; N]) -> [Option<&'a mut Value>; N] {
-    let mut found = [const { None }; N];
-    for (key, member) in value.as_object_mut().into_iter().flatten().filter(|(_, member)| !member.is_null()) {
-        if let Some((_, place)) = names.iter().zip(&mut found).find(|(name, _)| *name == key) {
-            *place = Some(member);
-        }
-    }
-    found
-}
-
-/// The items of a list, or a lone value.
-fn each(value: Option<&mut Value>) -> std::slice::IterMut<'_, Value> {
-    match value {
-        Some(Value::Array(items)) => items.iter_mut(),
-        Some(one) => std::slice::from_mut(one).iter_mut(),
-        None => Default::default(),
-    }
-}
-
-/// A member's text, or none.
-fn word<'a>(value: &'a Value, name: &str) -> &'a str {
-    value.get(name).and_then(Value::as_str).unwrap_or_default()
-}
-
-fn owned(value: Option<&mut Value>) -> String {
-    match value {
-        Some(Value::String(text)) => text.clone(),
-        Some(other) => other.to_string(),
-        None => String::new(),
-    }
-}
-
-fn is_set(value: &Value, name: &str) -> bool {
-    value.get(name).is_some_and(|member| !member.is_null() && member != false)
-}
-
-fn set(object: &mut Value, name: &str, value: impl Into<Value>) {
-    object.as_object_mut().map(|members| members.insert(name.to_owned(), value.into()));
-}
-
-fn remove(object: &mut Value, name: &str) -> Option<Value> {
-    object.as_object_mut()?.shift_remove(name).filter(|member| !member.is_null())
-}
-
-fn take_text(value: Option<&mut Value>) -> String {
-    if let Some(Value::String(text)) = value { std::mem::take(text) } else { String::new() }
-}
-
-fn is_text(block: &Value) -> bool {
-    block.is_string() || block.get("text").is_some_and(Value::is_string)
-}
-
-fn text_of(block: &mut Value) -> Option<&mut Value> {
-    if block.is_string() { Some(block) } else { block.get_mut("text").filter(|text| text.is_string()) }
 }
 
 /// A tool that belongs to a set is named after both.
