@@ -26,6 +26,10 @@ class Provider:
         try:
             while True:
                 headers = await read_head(reader)
+                if "content-length" not in headers:
+                    # LiteLLM asks for the list of models.
+                    writer.write(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+                    continue
                 self.last_body = await reader.readexactly(int(headers["content-length"]))
                 await self.answer(self.last_body, writer)
         except (asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
