@@ -36,7 +36,7 @@ class Run:
         self.decided = 0
         self.allowed = 0
         self.last_approval = [0.0 for _ in NODES]
-        self.recoveries: list[float] = []
+        self.slowest_recovery: dict[str, float] = {}
 
     def event(self, chance: random.Random) -> Json:
         """All clients contend for the same few limits, ids and approvals, which move on as the run does."""
@@ -104,7 +104,6 @@ class Run:
             self.cluster.supervise()
             self.allowed = max(self.allowed, self.decided + 20)
             time.sleep(0.02)
-        self.recoveries.append(time.monotonic() - started)
         return True
 
     def endure(self, decisions: int, count: int, plant: bool) -> Counter[str]:
@@ -133,10 +132,12 @@ class Run:
                     start = time.monotonic()
                     time.sleep(chance.uniform(*FAULT_LENGTH))
                     self.history.outages.append(Outage(down, start, time.monotonic()))
-                self.allowed = 0
+                self.allowed, name, healed = 0, fault.__name__, time.monotonic()
                 if not self.recovers():
-                    self.history.unrecovered.append(fault.__name__)
+                    self.history.unrecovered.append(name)
                     break
+                seconds = round(time.monotonic() - healed, 2)
+                self.slowest_recovery[name] = max(seconds, self.slowest_recovery.get(name, 0))
             else:
                 self.work_up_to(decisions)
         finally:
@@ -167,7 +168,7 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
-        "--volume", type=Path, help="a file system of about 2 GB, to hold the store and be filled"
+        "--volume", type=Path, help="a file system of about 1 GB, to hold the store and be filled"
     )
     parser.add_argument(
         "--plant", action="store_true", help="split the store in two, which the checker must catch"
@@ -201,7 +202,7 @@ def main() -> int:
             for key, value in json.loads(checks[0].stdout or "{}").items()
             if isinstance(value, int)
         },
-        "slowest_recovery_seconds": round(max(run.recoveries, default=0), 2),
+        "slowest_recovery_seconds": run.slowest_recovery,
         "violations": Counter(violation.split(":")[0] for violation in found),
         "first_violations": found[:5],
     }

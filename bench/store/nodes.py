@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,3 +89,12 @@ def resident_megabytes(pid: int) -> float:
     """Without the pages of the program itself."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("RssAnon:")[1].split()[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of the threads that still run."""
+    nanoseconds = 0
+    for path in Path(f"/proc/{pid}/task").glob("*/schedstat"):
+        with suppress(OSError):
+            nanoseconds += int(path.read_text().split()[0])
+    return nanoseconds / 1e9

@@ -1,17 +1,21 @@
 """Decisions a second on PostgreSQL, against pgbench's rate for inserting one row of a record's size.
 
 They take turns, with the same number of clients, on one server with its default settings. It needs wrk.
+
+    python3 bench/store/run.py [64] [8] [1]      # the numbers of clients
 """
 
 import re
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import postgres
-from nodes import Node
+from nodes import Node, cpu_seconds
 
-CLIENTS = (64, 8, 1)
+# With the transactions that each of pgbench's makes. Given a time, it would count connecting too.
+CLIENTS = {64: 400, 8: 2_000, 1: 5_000}
 ROUNDS = 3
 SECONDS = 2
 SESSIONS = 1_000
@@ -58,11 +62,20 @@ def main() -> None:
         server.sql(url, PLAIN_TABLE)
         node.start()
         answered, journal = 0.0, 0
+        # For each number of clients: the decisions, and the processor time of the node and of the database.
+        costs = {clients: [0.0, 0.0, 0.0] for clients in CLIENTS}
+
+        def used() -> list[float]:
+            database = server.sql(
+                url, "SELECT pid FROM pg_stat_activity WHERE application_name IN ('', 'toolbooth')"
+            ).split()
+            return [answered, cpu_seconds(node.pid), sum(cpu_seconds(int(pid)) for pid in database)]
 
         def ours(clients: int) -> float:
             nonlocal answered, journal
             position = "SELECT pg_current_wal_insert_lsn() - '0/0'"
             journal -= int(server.sql(url, position))
+            before = used()
             options = [
                 "-t1",
                 f"-c{clients}",
@@ -76,18 +89,30 @@ def main() -> None:
             journal += int(server.sql(url, position))
             assert "Non-2xx" not in report and "Socket errors" not in report, report
             answered += figure(r"(\d+) requests in", report)
+            costs[clients] = [
+                cost + new - old for cost, new, old in zip(costs[clients], used(), before, strict=True)
+            ]
             return figure(r"Requests/sec:\s+([\d.]+)", report)
 
         def theirs(clients: int) -> float:
-            options = ["-n", "-Mprepared", f"-c{clients}", f"-T{SECONDS}", "-f", str(folder / "insert.sql")]
+            options = [
+                "-n",
+                "-Mprepared",
+                f"-c{clients}",
+                f"-t{CLIENTS[clients]}",
+                "-f",
+                str(folder / "insert.sql"),
+            ]
             return figure(r"tps = ([\d.]+)", server.run("pgbench", *options, url))
 
         try:
-            print("clients  decisions/s  pgbench/s  ratio")
-            for clients in CLIENTS:
+            print("clients  decisions/s  pgbench/s  ratio   CPU us for a decision: node  database")
+            for clients in [int(word) for word in sys.argv[1:]] or CLIENTS:
                 rounds = [(ours(clients), theirs(clients)) for _ in range(ROUNDS)]
                 decisions, inserts = (max(rates) for rates in zip(*rounds, strict=True))
-                print(f"{clients:>7}  {decisions:>11,.0f}  {inserts:>9,.0f}  {decisions / inserts:>5.2f}")
+                rates = f"{clients:>7}  {decisions:>11,.0f}  {inserts:>9,.0f}  {decisions / inserts:>5.2f}"
+                count, here, there = costs[clients]
+                print(f"{rates}  {here / count * 1e6:>28.0f}  {there / count * 1e6:>8.0f}")
         finally:
             node.kill()
 

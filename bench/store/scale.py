@@ -1,6 +1,6 @@
 """Fills a SQLite log through one `serve`, and shows what its size does to decisions, searches and memory.
 
-    python3 bench/store/scale.py [RECORDS]      # default 10 million, which takes about 16 GB
+    python3 bench/store/scale.py [RECORDS]      # default 10 million, which takes about 25 GB
 
 One session gets 100,000 of the events. The rest are spread over sessions of 50.
 """
@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nodes import Client, Json, Node, resident_megabytes
+from nodes import Client, Json, Node, cpu_seconds, resident_megabytes
 
 POLICY = """
 tools: { look: { effect: read }, pay: {}, wipe: {}, rare: { effect: read } }
@@ -31,12 +31,6 @@ ROUNDS = 20
 def call(session: str, number: int) -> Json:
     tool = "wipe" if number % 10 == 0 else ("look", "pay")[number % 2]
     return {"tool": tool, "session": session, "principal": {"id": "agent"}, "arguments": {"n": number}}
-
-
-def cpu_seconds(pid: int) -> float:
-    return (
-        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-    )
 
 
 class Log:

@@ -10,7 +10,7 @@ use toolbooth_engine::review::Ticket;
 use toolbooth_engine::state::{Row, Stored};
 
 use crate::db::sql::Access;
-use crate::db::{Database, Source, Transaction, Written};
+use crate::db::{Database, Location, Source, Transaction, Written};
 use crate::gap::Gaps;
 use crate::log::record::Draft;
 use crate::memory::Memory;
@@ -42,6 +42,7 @@ pub(crate) struct Pool {
     /// Held while waiting for the writer, so that a busy thread cannot take it again and again.
     turn: Mutex<()>,
     writer: Mutex<Option<Database>>,
+    second_writer: Mutex<Option<Database>>,
     readers: Mutex<Readers>,
     reader_returned: Condvar,
 }
@@ -52,7 +53,7 @@ struct Readers {
     busy: usize,
 }
 
-/// The right to write, for one thread of this process at a time.
+/// A connection that writes, which one thread has at a time.
 pub(crate) struct Writer<'a> {
     source: &'a Source,
     slot: MutexGuard<'a, Option<Database>>,
@@ -103,6 +104,7 @@ impl Backend {
                     source,
                     turn: Mutex::default(),
                     writer: Mutex::default(),
+                    second_writer: Mutex::default(),
                     readers: Mutex::default(),
                     reader_returned: Condvar::new(),
                 })),
@@ -207,6 +209,14 @@ impl Pool {
     pub(crate) fn writer(&self) -> Writer<'_> {
         let _turn = lock(&self.turn);
         Writer { source: &self.source, slot: lock(&self.writer) }
+    }
+
+    /// With a server there are two, so that one batch is decided here while another is written there.
+    pub(crate) fn any_writer(&self) -> Writer<'_> {
+        let is_server = matches!(self.source.location, Location::Postgres(_));
+        let second =
+            (is_server && self.writer.try_lock().is_err()).then(|| self.second_writer.try_lock().ok());
+        second.flatten().map_or_else(|| self.writer(), |slot| Writer { source: &self.source, slot })
     }
 
     fn reader(&self) -> Lease<'_> {

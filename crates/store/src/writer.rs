@@ -67,7 +67,7 @@ impl Store {
     }
 
     /// Like [`Store::commit`], but it returns at once. `done` runs on the thread that wrote the entries, so it
-    /// should only pass its argument on.
+    /// should only pass its argument on. Of lists that wait at the same time, any may be decided first.
     pub fn commit_later(&self, entries: Vec<Entry>, done: impl FnOnce(Progress) + Send + 'static) {
         let start = |_| {
             let backend = Arc::clone(&self.backend);
@@ -128,7 +128,7 @@ impl Backend {
     /// Commits a batch of what waits, and returns whether there was any.
     fn commit_waiting(&self) -> bool {
         let Ok(pool) = self.pool() else { return false };
-        let mut writer = pool.writer();
+        let mut writer = pool.any_writer();
         let (mut lists, mut callbacks) = self.queue.take(FULL_BATCH);
         if lists.is_empty() {
             return false;

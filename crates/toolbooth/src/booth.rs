@@ -124,7 +124,7 @@ impl Booth {
     /// Judges events in order, without waiting for the disk or the judge. The detectors run on this thread.
     ///
     /// `done` gets a verdict for each, once they are on disk. It runs on the thread that writes, so it should
-    /// only pass them on.
+    /// only pass them on. Of calls that overlap, any may be judged first.
     pub fn check_later(&self, events: Vec<Submitted>, done: impl FnOnce(Vec<Verdict>) + Send + 'static) {
         let prepare = |submitted| match submitted {
             Submitted::Event(event) => self.prepare(Ok(event), b""),

@@ -73,24 +73,20 @@ fn a_long_session_remembers_its_first_call() {
 }
 
 #[test]
-fn commits_that_do_not_block_are_all_answered_in_order_before_the_store_closes() {
+fn commits_that_do_not_block_are_all_answered_before_the_store_closes() {
     on_each_database(|site| {
         let (node, (send, answers)) = (site.node(), mpsc::channel());
-        for n in 0..40 {
+        for _ in 0..40 {
             let events =
                 vec![Submitted::Json(br#"{"tool": "pay"}"#.to_vec()), Submitted::Json(b"{".to_vec())];
             let send = send.clone();
-            node.check_later(events, move |verdicts| send.send((n, verdicts)).unwrap());
+            node.check_later(events, move |verdicts| send.send(verdicts).unwrap());
         }
         drop(node);
         let answers: Vec<_> = answers.try_iter().collect();
         assert_eq!(answers.len(), 40);
-        for (n, verdicts) in answers {
-            assert_eq!(
-                (verdicts[0].is_approved(), verdicts[1].reason_code.as_str()),
-                (n < 25, "invalid_event")
-            );
-        }
+        assert_eq!(answers.iter().filter(|verdicts| verdicts[0].is_approved()).count(), 25);
+        assert!(answers.iter().all(|verdicts| verdicts[1].reason_code.as_str() == "invalid_event"));
         assert_eq!(site.store().health().unwrap().records, 80);
     });
 }
