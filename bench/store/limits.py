@@ -1,5 +1,5 @@
 """Tries the stated limits of events, policies, conditions and scanned files from both sides, each in a
-process that may use 2 GiB of memory and 60 s of processor time. Exits 1 if one gives another answer.
+process that may use 4 GiB of memory and 60 s of processor time. Exits 1 if one gives another answer.
 
     python3 bench/store/limits.py [WORDS]      # only the trials whose names hold these words
 """
@@ -17,7 +17,8 @@ from pathlib import Path
 from nodes import TOOLBOOTH
 
 KIB, MIB = 1 << 10, 1 << 20
-MEMORY, SECONDS = 2 << 30, 60
+# The cap counts address space. The allocator reserves 1 GiB of it, and the SQL parser's stack up to as much.
+MEMORY, SECONDS = 4 << 30, 60
 PLAIN = "tools: { t: {} }\nrules: [{ id: all, action: allow, tools: [t] }]\n"
 CALL = '{"tool": "t"}\n'
 OK, INVALID, ERROR, REFUSED = ["permitted"], ["invalid_event", "permitted"], ["rule_error"], ["exit 2"]
