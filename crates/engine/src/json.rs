@@ -14,13 +14,16 @@ pub type Object = Map<String, Value>;
 /// How deep arrays and objects may nest.
 pub const MAX_DEPTH: usize = 100;
 
+/// How many values a document may hold. Each takes a hundred bytes or more, however briefly it is written.
+const MAX_VALUES: usize = 4_000_000;
+
 /// `serde_json` reads an object with such a key as something else, where a tool would see an object.
 const RESERVED_PREFIX: &str = "$serde_json::private::";
 
 /// Parses one JSON document.
 ///
 /// # Errors
-/// If it is not JSON, repeats a key in any object, or nests deeper than [`MAX_DEPTH`].
+/// If it is not JSON, repeats a key in any object, nests deeper than [`MAX_DEPTH`], or has over 4 million values.
 pub fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     read(bytes, Strict { depth: 0 })
 }
@@ -30,9 +33,29 @@ pub(crate) fn read<'a, S: DeserializeSeed<'a>>(
     bytes: &'a [u8],
     seed: S,
 ) -> Result<S::Value, serde_json::Error> {
+    if bytes.len() > MAX_VALUES && count_values(bytes) > MAX_VALUES {
+        return Err(de::Error::custom(format!(
+            "it holds more than {} million values",
+            MAX_VALUES / 1_000_000
+        )));
+    }
     let mut reader = serde_json::Deserializer::from_str(str::from_utf8(bytes).map_err(de::Error::custom)?);
     let value = seed.deserialize(&mut reader)?;
     reader.end().map(|()| value)
+}
+
+/// Roughly, and without building any: the commas and opening brackets outside strings.
+fn count_values(mut rest: &[u8]) -> usize {
+    let (mut count, mut is_in_string) = (0, false);
+    while let Some((byte, after)) = rest.split_first() {
+        is_in_string ^= *byte == b'"';
+        count += usize::from(!is_in_string && matches!(byte, b',' | b'[' | b'{'));
+        rest = after.get(usize::from(*byte == b'\\')..).unwrap_or_default();
+        if is_in_string {
+            rest = memchr::memchr2(b'"', b'\\', rest).and_then(|next| rest.get(next..)).unwrap_or_default();
+        }
+    }
+    count
 }
 
 /// Holds a value that was built in memory to the rules of [`parse`].

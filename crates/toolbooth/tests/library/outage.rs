@@ -77,3 +77,15 @@ fn every_denial_of_a_long_outage_is_logged_once() {
     let verified = booth.store().verify().unwrap();
     assert_eq!((verified.missed_verdicts, verified.records), (2_500, 4 + 3));
 }
+
+#[test]
+fn an_event_of_too_many_values_is_refused_before_they_fill_the_memory() {
+    let zeros = "0,".repeat(4_100_000);
+    let parse = |content: String| {
+        toolbooth::Event::parse(
+            format!(r#"{{"type": "result", "tool": "t", "content": {content}}}"#).as_bytes(),
+        )
+    };
+    assert!(parse(format!(r#"["\\", {zeros} 0]"#)).unwrap_err().0.contains("4 million values"));
+    assert!(parse(format!(r#""\"{zeros}""#)).is_ok());
+}
