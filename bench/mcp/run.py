@@ -4,7 +4,8 @@
 
 toolbooth judges each call and result by a policy, and has both on disk before it passes them on. `mcp-proxy`
 judges and stores nothing. The routes take turns, a few calls each. The store lies in the temporary folder, so
-set TMPDIR to measure another disk. Memory is read from /proc, so it needs Linux.
+set TMPDIR to measure another disk. Memory is read from /proc, so it needs Linux: the peak counts the pages
+of programs and libraries too, which processes share, and private memory does not.
 """
 
 import contextlib
@@ -69,9 +70,9 @@ class Route:
         assert result["content"][0]["text"] == text, result
         self.times.append(elapsed * 1000)
 
-    def megabytes(self) -> float:
+    def megabytes(self, kind: str) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return int(status.split(f"{kind}:")[1].split()[0]) / 1024
 
 
 def start(stack: contextlib.ExitStack, command: list[str]) -> subprocess.Popen[bytes]:
@@ -197,13 +198,21 @@ def main(stack: contextlib.ExitStack, folder: Path) -> None:
     print(
         f"median of {len(piped.times)} calls; two syncs of this disk take {statistics.median(syncs):.2f} ms"
     )
-    print(f"{'':14}{'ms added':>10}{'mcp-proxy':>11}{'ratio':>7}{'peak MB':>10}{'mcp-proxy':>11}{'ratio':>7}")
+    print(
+        " " * 14
+        + "".join(
+            f"{name:>12}{'mcp-proxy':>11}{'ratio':>7}" for name in ["ms added", "peak MB", "private MB"]
+        )
+    )
+
+    def figures(route: Route, direct: Route) -> list[float]:
+        added = statistics.median(route.times) - statistics.median(direct.times)
+        return [added, route.megabytes("VmHWM"), route.megabytes("RssAnon")]
+
     for name, (direct, we, peer) in rows.items():
-        own, other = (statistics.median(each.times) - statistics.median(direct.times) for each in (we, peer))
-        memory = f"{we.megabytes():10.1f}{peer.megabytes():11.1f}{we.megabytes() / peer.megabytes():7.2f}"
-        print(f"{name:14}{own:10.2f}{other:11.2f}{own / other:7.2f}{memory}")
-    added = statistics.median(piped.times) - statistics.median(near_server.times)
-    print(f"{'stdio to stdio':14}{added:10.2f}{'-':>11}{'-':>7}{piped.megabytes():10.1f}{'-':>11}{'-':>7}")
+        pairs = zip(figures(we, direct), figures(peer, direct), strict=True)
+        print(name.ljust(14) + "".join(f"{own:12.2f}{other:11.2f}{own / other:7.2f}" for own, other in pairs))
+    print("stdio to stdio" + "".join(f"{own:12.2f}{'-':>11}{'-':>7}" for own in figures(piped, near_server)))
 
 
 if __name__ == "__main__":

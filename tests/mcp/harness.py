@@ -11,9 +11,13 @@ import threading
 from pathlib import Path
 
 import httpx2
+import mcp.client.session
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from served import PATIENCE, TOOLBOOTH
+
+# The client takes a server for an older one if it is slow to start, as any is on a busy machine.
+mcp.client.session.DISCOVER_TIMEOUT_SECONDS = PATIENCE
 
 HERE = Path(__file__).resolve().parent
 NODE = HERE / "node_modules/.bin/node"
