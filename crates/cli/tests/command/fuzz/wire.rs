@@ -129,7 +129,7 @@ for line in sys.stdin.buffer:
         heard.write(line)
     request = json.loads(line)
     if "id" in request and "method" in request:
-        result = request["params"].get("arguments") if request["method"] == "tools/call" else {"tools": []}
+        result = request["params"].get("arguments", {}) if request["method"] == "tools/call" else {"tools": []}
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 "#;
 
@@ -166,18 +166,13 @@ fn mcp_lines() {
     fuzz("mcp-lines", 300, seeds(lines.iter().map(ToString::to_string)), |text| {
         number += 1;
         let ping = json!({ "jsonrpc": "2.0", "id": format!("ping-{number}"), "method": "ping" });
-        let (text, mut said) = ([text, b"\n", ping.to_string().as_bytes(), b"\n"].concat(), String::new());
+        let lines = [text, b"\n", ping.to_string().as_bytes(), b"\n"].concat();
         std::thread::scope(|scope| {
-            scope.spawn(|| sending.write_all(&text).unwrap());
-            loop {
-                let answer: Value = answers.next().unwrap().unwrap().parse().unwrap();
-                if answer["id"] == ping["id"] {
-                    break;
-                }
-                said = answer.to_string().replace('"', " ");
-            }
+            scope.spawn(|| sending.write_all(&lines).unwrap());
+            while answers.next().unwrap().unwrap().parse::<Value>().unwrap()["id"] != ping["id"] {}
         });
-        said
+        // Which answers come before the ping's depends on timing, so they must not steer the mutations.
+        toolbooth::json::parse(text).map_or_else(|cause| cause.to_string(), |_| String::new())
     });
     drop(sending);
     answers.for_each(drop);
