@@ -1,6 +1,7 @@
 """The methods of the native `Engine`, over the HTTP API of `toolbooth serve`."""
 
 import copy
+import functools
 import os
 import uuid
 from collections.abc import Mapping
@@ -29,7 +30,7 @@ class Remote:
         self._url, self._timeout = url.rstrip("/"), timeout
         authorities = None if ca_file is None else Path(ca_file).read_bytes()
         is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
-        self._new_client = lambda: Client(key, authorities, is_local)
+        self._new_client = functools.partial(Client, key, authorities, is_local)
         self._client = self._new_client()
 
     def afresh(self) -> "Remote":
