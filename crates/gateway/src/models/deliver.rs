@@ -11,7 +11,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use toolbooth::review::Status;
@@ -25,6 +25,9 @@ use super::upstream;
 use crate::serve::sse::{self, Sse};
 use crate::serve::{ApiError, Service};
 
+/// How many requests are worked on at once. The store writes one commit at a time, and each thread that waits
+/// for it keeps megabytes of its own.
+pub(super) const MAX_THREADS: usize = 12;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// Events that have arrived together share one look at the store.
 const EVENTS_AT_ONCE: usize = 16;
@@ -35,6 +38,8 @@ pub(super) struct Delivery {
     /// The booth that was in force when the request came.
     pub(super) base: Arc<Booth>,
     pub(super) wait: Duration,
+    /// Has [`MAX_THREADS`] permits.
+    pub(super) threads: Arc<Semaphore>,
 }
 
 impl Delivery {
@@ -57,9 +62,21 @@ impl Delivery {
         Ok((headers, sse::respond(ReceiverStream::new(events).flat_map(stream::iter))).into_response())
     }
 
+    /// Runs work that waits for the store. A judge takes seconds, so work that may wait for one does not queue.
+    pub(super) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Booth) -> T + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let _turn = match self.base.policy().judge() {
+            None => self.threads.acquire().await.ok(),
+            Some(_) => None,
+        };
+        self.service.blocking(work).await
+    }
+
     pub(super) async fn leave_unanswered(&self, exchange: Exchange) {
         // If this fails, a retry is judged anew.
-        let _ = self.service.blocking(move |_| exchange.leave_unanswered()).await;
+        let _ = self.blocking(move |_| exchange.leave_unanswered()).await;
     }
 
     async fn whole(self, exchange: Exchange, answer: reqwest::Response) -> Result<Body, ApiError> {
@@ -126,7 +143,9 @@ impl Delivery {
             drop(events);
         }
 
-        let mut judging = Box::pin(self.judge(exchange, relay.take_answer()));
+        let answer = relay.take_answer();
+        let may_be_held = relay.is_whole() && answer.has_calls();
+        let mut judging = Box::pin(self.judge(exchange, answer));
         let judged = loop {
             tokio::select! {
                 biased;
@@ -134,8 +153,8 @@ impl Delivery {
                     Ok(judged) => break judged.ok(),
                     Err(_) => drop(client.send(relay.heartbeat().into_iter().collect()).await),
                 },
-                // Judging has begun, and goes on; but no approval is spent on a call that nobody will get.
-                () = client.closed() => return,
+                // No approval is spent on a call that nobody will get.
+                () = client.closed(), if may_be_held => return,
             }
         };
         let _ = client.send(relay.finish(judged.as_ref())).await;
@@ -147,7 +166,7 @@ impl Delivery {
         let look = move |booth: &Booth| {
             booth.store().peek(&session, |snapshot| reply::clear(snapshot, &text, false))
         };
-        self.service.blocking(look).await.ok()?.ok()
+        self.blocking(look).await.ok()?.ok()
     }
 
     async fn judge(&self, exchange: Exchange, answer: Answer) -> Result<Answer, ApiError> {
@@ -155,8 +174,7 @@ impl Delivery {
         let conclude = |judged: Judged, may_wait: bool| {
             if may_wait && !judged.tickets().is_empty() { Err(Box::new(judged)) } else { Ok(judged.finish()) }
         };
-        let mut state =
-            self.service.blocking(move |_| conclude(Judged::new(exchange, answer), may_wait)).await?;
+        let mut state = self.blocking(move |_| conclude(Judged::new(exchange, answer), may_wait)).await?;
         loop {
             let mut judged = match state {
                 Ok(answer) => return Ok(answer),
@@ -177,7 +195,7 @@ impl Delivery {
                 judged.ask_again(&answered);
                 conclude(judged, may_wait)
             };
-            state = self.service.blocking(again).await?;
+            state = self.blocking(again).await?;
         }
     }
 }

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, routing};
 use bytes::Bytes;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use toolbooth::{Event, Reply};
 
 use super::deliver;
@@ -27,7 +28,8 @@ const WAIT: &str = "toolbooth-wait";
 /// The routes under `/openai` or `/anthropic`. An answer with a held call waits for a reviewer for `wait`.
 pub fn router(service: &Service, upstream: Upstream, wait: Duration) -> Router<Service> {
     let path = format!("{}/{{*path}}", upstream.provider.prefix());
-    let proxy = Proxy { service: service.clone(), upstream, wait, guard: Guard::default() };
+    let threads = Arc::new(Semaphore::new(deliver::MAX_THREADS));
+    let proxy = Proxy { service: service.clone(), upstream, wait, guard: Guard::default(), threads };
     Router::new().route(&path, routing::any(serve)).with_state(Arc::new(proxy))
 }
 
@@ -36,6 +38,7 @@ struct Proxy {
     upstream: Upstream,
     wait: Duration,
     guard: Guard,
+    threads: Arc<Semaphore>,
 }
 
 #[derive(Clone, Copy)]
@@ -122,9 +125,14 @@ impl Proxy {
 
         let (proxy, booth, is_answered) =
             (self.clone(), self.service.booth(), matches!(route, Route::Answer(_)));
-        let delivery = Delivery { service: self.service.clone(), base: booth.clone(), wait };
+        let delivery = Delivery {
+            service: self.service.clone(),
+            base: booth.clone(),
+            wait,
+            threads: self.threads.clone(),
+        };
         let judge = move |_: &_| proxy.judge(Asking { dialect, booth: &booth, caller, is_answered }, bytes);
-        let (exchange, bytes) = match self.service.blocking(judge).await?? {
+        let (exchange, bytes) = match delivery.blocking(judge).await?? {
             Ready::Up(exchange, bytes) => (*exchange, bytes),
             Ready::Answered(response) => return Ok(response),
         };
