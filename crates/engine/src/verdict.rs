@@ -7,6 +7,10 @@ use toolbooth_detect::injection::Category;
 use crate::json::Object;
 use crate::{Body, Event, Level, Policy, RuleAudit};
 
+/// What joins the two halves of a held verdict's `message`, and those of its `confirmation_prompt`.
+pub(crate) const WAITS: &str = " It waits for review as";
+pub(crate) const BECAUSE: &str = " It is held because";
+
 words! {
     /// The answer, from the loosest to the strictest.
     pub Decision { Approved = "approved", RequiresConfirmation = "requires_confirmation", Denied = "denied" }
@@ -220,6 +224,16 @@ impl Verdict {
     /// Whether the event may pass.
     pub fn is_approved(&self) -> bool {
         self.decision == Decision::Approved
+    }
+
+    /// Its `message`, less what that says of the queue: for a user who is asked directly.
+    pub fn message_for_user(&self) -> &str {
+        self.message.rsplit_once(WAITS).map_or(&self.message, |(own, _)| own)
+    }
+
+    /// Its `confirmation_prompt`, less the operator's `reason`.
+    pub fn question(&self) -> Option<&str> {
+        self.confirmation_prompt.as_ref()?.strip_suffix(&format!("{BECAUSE} {}.", self.reason))
     }
 
     /// Puts the message in place of what must not pass, so that a caller who passes on the verdict's content

@@ -2,12 +2,14 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use toolbooth_engine::judge::{Opinion, Question};
 use toolbooth_engine::review::Ticket;
 use toolbooth_engine::state::{Row, Snapshot, Stored, Unavailable};
 use toolbooth_engine::{Body, Decided, Effects, Event, Moment, Policy, Prepared, ReasonCode, Step, Verdict};
+use uuid::Uuid;
 
 use crate::Error;
 use crate::backend::Tables;
@@ -59,7 +61,12 @@ const MAX_ASKED_TOGETHER: usize = 8;
 
 /// A new id. Ids sort by time.
 pub fn new_id() -> String {
-    uuid::Uuid::now_v7().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+    // Random bits cost a system call, so the ids of one millisecond count on from its first.
+    static LAST: Mutex<u128> = Mutex::new(0);
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_same_millisecond = u128::try_from(Timestamp::now().as_millisecond()) == Ok(*last >> 80);
+    *last = if is_same_millisecond { *last + 1 } else { Uuid::now_v7().as_u128() };
+    Uuid::from_u128(*last).hyphenated().encode_lower(&mut Uuid::encode_buffer()).to_owned()
 }
 
 /// Decides and records each list in order, as far as its first entry that needs the judge.

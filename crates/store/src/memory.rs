@@ -1,7 +1,8 @@
 //! The backend of dry runs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
 use toolbooth_engine::Effects;
 use toolbooth_engine::review::{Status, Ticket};

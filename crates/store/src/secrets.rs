@@ -1,7 +1,7 @@
 //! The store's secrets, and the keys that come from them.
 
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ed25519_dalek::SigningKey;
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 
 use crate::log::checkpoint::Signer;
 use crate::{Error, PublicKey};

@@ -16,6 +16,7 @@ use crate::policy::{Plan, Role};
 use crate::review::Ticket;
 use crate::state::history::History;
 use crate::state::{Owner, Session, Snapshot, State, Unavailable};
+use crate::verdict::{BECAUSE, WAITS};
 use crate::{Body, Decision, Event, Policy, ReasonCode, Verdict};
 
 pub(crate) struct Case<'a> {
@@ -248,12 +249,11 @@ impl<'a> Case<'a> {
             Decision::Denied => verdict.withhold(self.event),
             Decision::RequiresConfirmation => {
                 let (id, what) = (verdict.approval_id.as_deref().unwrap_or_default(), self.event.type_name());
-                verdict.message += &format!(
-                    " It waits for review as {id}. Once that is approved, send the same {what} again."
-                );
+                verdict.message +=
+                    &format!("{WAITS} {id}. Once that is approved, send the same {what} again.");
                 verdict.user_may_confirm = self.objections.iter().all(|objection| objection.user_may_confirm);
                 verdict.confirmation_prompt =
-                    Some(format!("{} It is held because {}.", question(self.event), verdict.reason));
+                    Some(format!("{}{BECAUSE} {}.", question(self.event), verdict.reason));
                 verdict.withhold(self.event);
             }
         }

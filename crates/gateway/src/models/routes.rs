@@ -213,9 +213,7 @@ fn unguarded(prefix: &str) -> ApiError {
 }
 
 fn unreachable(error: reqwest::Error) -> ApiError {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let cause = causes.last().map(ToString::to_string);
+    let cause = crate::serve::describe(error);
     tracing::warn!(cause, "the model's upstream did not answer");
     deliver::bad_gateway("the upstream did not answer")
 }

@@ -216,9 +216,8 @@ impl Identity {
         if self.scope != Scope::Agent {
             return verdict;
         }
-        if let Some(prompt) = &mut verdict.confirmation_prompt {
-            let because = format!(" It is held because {}.", verdict.reason);
-            *prompt = prompt.strip_suffix(&because).unwrap_or(&verdict.message).to_owned();
+        if verdict.confirmation_prompt.is_some() {
+            verdict.confirmation_prompt = Some(verdict.question().unwrap_or(&verdict.message).to_owned());
         }
         // That reason is only about what they sent.
         if verdict.reason_code != ReasonCode::InvalidEvent {

@@ -45,10 +45,12 @@ impl Tls {
             })?;
         let key = PrivateKeyDer::from_pem_file(&self.key)
             .map_err(|cause| format!("cannot read a private key from {}: {cause}", self.key.display()))?;
-        let mut config = rustls::ServerConfig::builder_with_provider(Arc::new(cryptography()))
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(|cause| format!("cannot use {} with its key: {cause}", self.certificate.display()))?;
+        let mut config = rustls::ServerConfig::builder_with_provider(Arc::new(
+            rustls::crypto::aws_lc_rs::default_provider(),
+        ))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+        .map_err(|cause| format!("cannot use {} with its key: {cause}", self.certificate.display()))?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(Arc::new(config))
     }
@@ -94,11 +96,6 @@ impl Listener {
         open.close();
         open
     }
-}
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-pub(super) fn cryptography() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }
 
 /// Lets the process have as many files open as the system allows it. The usual 1,024 are soon used up.

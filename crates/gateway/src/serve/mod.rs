@@ -27,5 +27,6 @@ pub use notify::Destination;
 pub use oidc::Oidc;
 pub use reload::{PolicyFile, PolicyState};
 pub use server::{Server, Settings, StartError, runtime};
+pub(crate) use service::describe;
 pub use service::{Service, http_client};
 pub use spreadsheet::write_csv;

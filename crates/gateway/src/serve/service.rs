@@ -58,8 +58,6 @@ pub(super) struct Shared {
 /// # Errors
 /// If TLS cannot be set up.
 pub fn http_client() -> reqwest::Result<reqwest::Client> {
-    // It fails only if there is one already.
-    let _ = super::listener::cryptography().install_default();
     let builder = || {
         reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
@@ -223,7 +221,7 @@ impl Service {
 }
 
 /// Why a request failed, without its URL, which can hold a secret.
-pub(super) fn describe(failure: reqwest::Error) -> String {
+pub(crate) fn describe(failure: reqwest::Error) -> String {
     let failure = failure.without_url();
     let causes = std::iter::successors(Some(&failure as &dyn std::error::Error), |cause| cause.source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")

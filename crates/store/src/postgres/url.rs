@@ -87,7 +87,6 @@ impl Url {
     }
 
     /// Wherever TLS is used, the server's certificate and name are checked.
-    #[expect(deprecated, reason = "ring is the provider that builds without CMake, and is linked already")]
     pub(super) fn tls(&self) -> Result<MakeRustlsConnect, Error> {
         let unreadable = |path: &PathBuf| {
             let path = path.clone();
@@ -105,8 +104,9 @@ impl Url {
             None => rustls_native_certs::load_native_certs().certs,
         });
         let failed = |error: rustls::Error| Error::Postgres(format!("TLS: {error}"));
-        let builder =
-            rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let builder = rustls::ClientConfig::builder_with_provider(Arc::new(
+            rustls::crypto::aws_lc_rs::default_provider(),
+        ));
         let builder =
             builder.with_safe_default_protocol_versions().map_err(failed)?.with_root_certificates(roots);
         let mut config = match self.certificate.as_ref().zip(self.private_key.as_ref()) {

@@ -16,6 +16,7 @@ use toolbooth::{Body, Booth, Event, Permit, Ruling, Verdict};
 use super::catalog::Catalog;
 use super::request::Request;
 use super::{Asker, Peer};
+use crate::html::is_invisible;
 use crate::mcp::message::{self, Fault};
 use crate::mcp::{blocking, lock, token};
 
@@ -103,7 +104,7 @@ impl Request {
             .filter(|modes| modes.get("form").is_some() || modes.get("url").is_none())?;
         let Body::Call(call) = &call.body else { return None };
         let shown = visible(&format!("Let the agent call {}?\n\n{:#}", call.tool, call.arguments));
-        let why = verdict.message.split(" It waits for review").next().unwrap_or_default();
+        let why = verdict.message_for_user();
         // Some clients accept by themselves a form that asks for nothing.
         let field = json!({ "type": "boolean", "title": "Allow this call" });
         let schema = json!({ "type": "object", "properties": { "allow": field }, "required": ["allow"] });
@@ -229,9 +230,5 @@ fn digest(event: &Event) -> String {
 
 /// `text` with the characters that show as nothing, or reorder what is around them, written out.
 fn visible(text: &str) -> String {
-    let is_hidden = |c: char| {
-        c != '\n' && c.is_control()
-            || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e01ef}')
-    };
-    text.chars().map(|c| if is_hidden(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
+    text.chars().map(|c| if is_invisible(c) { c.escape_unicode().to_string() } else { c.into() }).collect()
 }

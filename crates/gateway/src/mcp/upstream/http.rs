@@ -263,12 +263,6 @@ fn is_stream(response: &Response) -> bool {
         && kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("text/event-stream"))
 }
 
-/// The URL stays out of the message, since it may hold a key.
 fn unreachable(error: reqwest::Error) -> Fault {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-    failure(format!(
-        "the server cannot be reached: {}",
-        causes.last().map(ToString::to_string).unwrap_or_default()
-    ))
+    failure(format!("the server cannot be reached: {}", crate::serve::describe(error)))
 }
