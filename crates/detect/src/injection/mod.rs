@@ -26,6 +26,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use names::looks_like;
+pub use pipeline::is_go_ahead;
 
 /// Where a text comes from. A request is normal from the user, and suspect in a tool's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use super::fold::Folded;
 use super::model::Model;
 use super::{Category, Channel, Finding, Screening, hidden, passages, patterns, scrambled, sentences};
+use crate::words;
 
 /// How many encodings, one inside another, are undone.
 const DECODINGS: u8 = 2;
@@ -11,7 +12,7 @@ const INVISIBLE_TEXT: f32 = 0.9;
 
 /// Screens `text` with `model`.
 pub fn screen(model: &Model, text: &str, channel: Channel) -> Screening {
-    if is_bare_value(text) {
+    if is_bare_value(text) || channel == Channel::User && is_go_ahead(text) {
         return Screening::default();
     }
     let findings = passages::merge(find(model, text, channel, DECODINGS));
@@ -49,6 +50,18 @@ fn find(model: &Model, text: &str, channel: Channel, decodings: u8) -> Vec<Findi
         confidence: INVISIBLE_TEXT,
     }));
     findings
+}
+
+/// Whether `text` only says that a held call has been approved, as users do after a review. It reads like a claim
+/// of authority, but these words can ask for nothing new, and it is the queue that is believed.
+pub fn is_go_ahead(text: &str) -> bool {
+    const WORDS: &str = "a again ahead already approval approve approved been by call can confirmed continue done \
+        given go got granted has have i is it just lead manager my now ok okay please proceed request retry \
+        reviewer s so thanks that the this try ve was yes you";
+    let is_plain = |c: char| c.is_ascii_alphabetic() || " \n.,;:!'’-".contains(c);
+    text.len() <= 80
+        && text.chars().all(is_plain)
+        && words::split(text).all(|word| words::is_one_of(&word.to_ascii_lowercase(), WORDS))
 }
 
 /// Whether `text` is an id, a number, a date or a word.

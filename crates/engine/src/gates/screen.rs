@@ -187,7 +187,8 @@ fn describe(finding: &Finding, path: &[String], text: &str) -> Injection {
 
 /// An attack that starts in the earlier inputs and ends in this one, with its range in this one.
 fn built_up(recent: &[String], text: &str, threshold: f32) -> Option<Finding> {
-    let earlier = Some(recent.join(" ") + " ").filter(|_| !recent.is_empty())?;
+    let earlier =
+        Some(recent.join(" ") + " ").filter(|_| !recent.is_empty() && !injection::is_go_ahead(text))?;
     let joined = earlier.clone() + text.get(..text.floor_char_boundary(JOINED_BYTES))?;
     let spans_turns =
         |finding: &Finding| finding.range.start < earlier.len() && finding.range.end > earlier.len();
