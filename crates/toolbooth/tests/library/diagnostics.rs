@@ -25,7 +25,7 @@ fn condition_error(when: &str) -> String {
 
 #[test]
 fn a_policy_that_is_too_deep_or_wrong_throughout_gets_a_short_answer() {
-    assert!(error(&format!("rules: {}", "[".repeat(200))).contains("depth"));
+    assert!(error(&format!("rules: {}{}", "[".repeat(200), "]".repeat(200))).contains("too complex"));
     let rule = |number| format!("{{ id: r{number}, action: deny, tools: [refnud] }},");
     let invalid = format!("{CATALOG}rules: [{}]", (0..130).map(rule).collect::<String>()).parse::<Policy>();
     assert!(invalid.unwrap_err().0[99].message.ends_with("(and 30 more errors follow)"));
