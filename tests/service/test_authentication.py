@@ -154,3 +154,8 @@ def test_a_token_signs_in_to_the_console(server, provider):
         browser = server.client()
         browser.post("/console/sign-in", data={"key": token(provider, scope=f"toolbooth:{scope}")})
         assert browser.get("/console").status_code == page
+
+
+def test_a_refusal_that_may_leave_the_body_unread_says_that_the_connection_ends(server):
+    assert server.client().post("/v1/check", json=READ).headers["connection"] == "close"
+    assert "connection" not in server.as_("backend").post("/v1/check", json=READ).headers

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
@@ -16,6 +17,7 @@ pub(in crate::serve) async fn measure(
 ) -> Response {
     let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
     let request_id = request.headers().get("x-request-id").cloned();
+    let has_body = !request.body().is_end_stream();
     let mut response = next.run(request).await;
     let (route, status) = (route.as_ref().map_or("other", MatchedPath::as_str), response.status());
     service.shared.telemetry.metrics.count_request(route, status.as_u16(), start.elapsed());
@@ -26,6 +28,10 @@ pub(in crate::serve) async fn measure(
     }
     if let Some(id) = request_id {
         response.headers_mut().entry("x-request-id").or_insert(id);
+    }
+    // A refusal may come before the body is read. The connection then ends, and the client must not use it again.
+    if has_body && (status.is_client_error() || status.is_server_error()) {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
     // This is how an MCP client finds where to sign in.
     if status == StatusCode::UNAUTHORIZED && service.shared.provider.is_some() {
