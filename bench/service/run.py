@@ -72,8 +72,8 @@ def load(pid: int, command: list[str]) -> Load:
     return Load(
         requests=int(found(r"(\d+) requests in", said)),
         per_second=float(found(r"Requests/sec:\s+(\S+)", said)),
-        median=found(r"50%\s+(\S+)", said),
-        slowest=found(r"99%\s+(\S+)", said),
+        median=found(r" 50%\s+(\S+)", said),
+        slowest=found(r" 99%\s+(\S+)", said),
         cpu_seconds=cpu_seconds(pid) - before,
     )
 
