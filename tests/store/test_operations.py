@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import sqlite3
 import subprocess
 import threading
@@ -119,6 +120,24 @@ def test_a_role_needs_only_its_own_schema(server, node):
     url = server.database()
     server.sql(url, "CREATE ROLE gate LOGIN PASSWORD 'plain'; CREATE SCHEMA toolbooth AUTHORIZATION gate")
     assert codes(node(url.replace(f"postgres:{server.password}@", "gate:plain@"))) == ["permitted"]
+
+
+def test_a_frozen_or_read_only_host_is_passed_over(server, node):
+    url, here = server.database(), f"127.0.0.1:{server.port}"
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        hosts = f"127.0.0.1:{frozen.getsockname()[1]},{here}"
+        assert codes(node(f"{url.replace(here, hosts)}?connect_timeout=1")) == ["permitted"]
+    server.sql(url, f"ALTER DATABASE {url.rsplit('/', 1)[1]} SET default_transaction_read_only = on")
+    assert pay(node(url.replace(here, f"{here},{here}")))["reason"].count("does not allow writes") == 2
+
+
+def test_the_server_is_told_to_notice_a_node_that_vanishes(server, node):
+    gate = node(server.database())
+    gate.run("store", "init")
+    settings = "current_setting('tcp_keepalives_idle'), current_setting('tcp_user_timeout')"
+    server.sql(gate.store, f"ALTER TABLE toolbooth.records ADD seen text[] DEFAULT ARRAY[{settings}]")
+    assert codes(gate) == ["permitted"]
+    assert server.sql(gate.store, "SELECT seen FROM toolbooth.records") == "{15,30000}"
 
 
 def test_tls_checks_the_servers_certificate_and_name(server, node):

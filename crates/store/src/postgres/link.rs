@@ -58,11 +58,8 @@ pub(super) enum Parameter {
 
 impl Link {
     pub(super) fn connect(url: &Url) -> Result<Self, Error> {
-        let (runtime, tls) =
-            (OwnRuntime(Some(Builder::new_current_thread().enable_all().build()?)), url.tls()?);
-        let connect =
-            async { url.config.connect(tls).await.map_err(|error| format!("{url}: {}", describe(&error))) };
-        let (client, connection) = runtime.wait(ANSWER_TIMEOUT, connect)?.map_err(Error::Postgres)?;
+        let runtime = OwnRuntime(Some(Builder::new_current_thread().enable_all().build()?));
+        let (client, connection) = first_that_answers(url, &runtime)?;
         let driver = Driver {
             connection,
             runtime,
@@ -159,6 +156,27 @@ impl Driver {
         self.has_failed = false;
         Ok(value)
     }
+}
+
+/// A server with another behind it has its `connect_timeout` for the whole handshake, as in libpq.
+fn first_that_answers(url: &Url, runtime: &OwnRuntime) -> Result<(Client, Connection), Error> {
+    let (tls, mut servers, mut failures) = (url.tls()?, url.servers().peekable(), Vec::new());
+    while let Some(server) = servers.next() {
+        let own = server.0.get_connect_timeout().copied().unwrap_or_default();
+        let timeout = if servers.peek().is_some() { own } else { own.max(ANSWER_TIMEOUT) };
+        let cause = match runtime.wait(timeout, server.0.connect(tls.clone())) {
+            Ok(Ok(connected)) => return Ok(connected),
+            Ok(Err(error)) => describe(&error),
+            Err(_) => format!("no answer within {} s", timeout.as_secs()),
+        };
+        let advice = if cause.contains("UnknownIssuer") {
+            "; name its authority's PEM file as `sslrootcert`"
+        } else {
+            ""
+        };
+        failures.push(format!("{server}: {cause}{advice}"));
+    }
+    Err(Error::Postgres(failures.join("; ")))
 }
 
 /// Lets the connection write and read what it can.

@@ -33,9 +33,13 @@ impl Postgres {
     fn connect(url: &Url) -> Result<Self, Error> {
         let mut link = Link::connect(url)?;
         // Plans are made once, maybe while the tables are empty, and must still suit them when they are large.
-        // A node that freezes loses its locks. A commit is on disk whatever the server's default.
+        // A node that freezes loses its locks. One that vanishes is noticed in 30 s and not the system's two hours,
+        // also inside a statement or a reader's snapshot, where no other time-out holds.
+        // A commit is on disk whatever the server's default.
         link.script(&format!(
             "SET search_path = toolbooth; SET lock_timeout = {}; SET idle_in_transaction_session_timeout = '30s';
+             SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+             SET tcp_user_timeout = '30s';
              SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
              SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
             PATIENCE.as_millis()
@@ -173,10 +177,13 @@ fn parameters(values: &[Value<'_>]) -> Vec<Parameter> {
     values.iter().map(Parameter::from).collect()
 }
 
-/// Of the server's errors only the message, since the details quote rows.
+/// Of the server's errors only the message and its hint, since the details quote rows.
 fn describe(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), std::error::Error::source(error)) {
-        (Some(said), _) => said.message().to_owned(),
+        (Some(said), _) => match said.hint() {
+            Some(hint) => format!("{} ({hint})", said.message()),
+            None => said.message().to_owned(),
+        },
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }
