@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Concealer, Source};
 use crate::content::walk::{self, Edit, LeafKind};
 use crate::gates::mask;
+use crate::gates::restricted::compact;
 use crate::policy::Subject;
 use crate::{Policy, json};
 
@@ -72,12 +73,10 @@ impl StandIns {
             let mut edits: Vec<Edit> = mask::merged(masks);
             for (range, label) in &mut edits {
                 let real = leaf.text.get(range.clone()).unwrap_or_default();
-                let compact =
-                    real.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
                 let is_plain = label.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
                 let kind =
                     if is_plain && concealer.known.find(label).is_empty() { &**label } else { "value" };
-                let stand_in = given.entry(compact).or_insert_with(|| {
+                let stand_in = given.entry(compact(real)).or_insert_with(|| {
                     let is_number =
                         real.parse::<serde_json::Number>().is_ok() && !matches!(kind, "card" | "phone");
                     let kind = if is_number { "number" } else { kind };

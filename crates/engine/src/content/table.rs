@@ -24,8 +24,8 @@ impl<'a> Table<'a> {
     /// The table in `text`, if one of its first lines has a cell that `is_known` as a column's name.
     pub(crate) fn find(text: &'a str, is_known: &dyn Fn(&str) -> bool) -> Option<Self> {
         let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
-        for line in text.get(start..)?.split_inclusive('\n').take(MAX_TITLE_LINES) {
-            if !line.ends_with('\n') || line.len() > MAX_HEADER_BYTES {
+        for line in ended_lines(text.get(start..)?).take(MAX_TITLE_LINES) {
+            if line.len() > MAX_HEADER_BYTES {
                 break;
             }
             // Building a reader costs more than this first look.
@@ -60,7 +60,10 @@ impl<'a> Table<'a> {
     /// The table that `text` is, going by its shape alone: short names above rows of as many cells.
     pub(crate) fn regular(text: &'a str) -> Option<Self> {
         let start = text.len() - text.trim_start_matches('\u{feff}').len();
-        let (first_line, _) = text.split_once('\n').filter(|(line, _)| line.len() <= MAX_HEADER_BYTES)?;
+        let first_line = ended_lines(text).next()?.trim_end_matches(['\r', '\n']);
+        if first_line.len() > MAX_HEADER_BYTES {
+            return None;
+        }
         let delimiter = DELIMITERS
             .into_iter()
             .max_by_key(|&delimiter| first_line.bytes().filter(|&b| b == delimiter).count())?;
@@ -106,6 +109,17 @@ impl<'a> Table<'a> {
     }
 }
 
+/// The lines that end in LF, CRLF or CR, each with its end.
+fn ended_lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = memchr::memchr2(b'\n', b'\r', text.as_bytes())?;
+        let line;
+        (line, text) =
+            text.split_at_checked(end + if text.get(end..end + 2) == Some("\r\n") { 2 } else { 1 })?;
+        Some(line)
+    })
+}
+
 fn content(text: &str, cell: Range<usize>) -> (Range<usize>, &str) {
     let written = text.get(cell.clone()).unwrap_or_default();
     let (mut start, mut inner) = (cell.start + written.len() - written.trim_start().len(), written.trim());
@@ -115,9 +129,11 @@ fn content(text: &str, cell: Range<usize>) -> (Range<usize>, &str) {
     (start..start + inner.len(), inner)
 }
 
+/// The rows from `at` on, but for lines that hold only spaces.
 fn split(text: &str, mut at: usize, delimiter: u8) -> impl Iterator<Item = Vec<Range<usize>>> {
     let mut reader = ReaderBuilder::new().delimiter(delimiter).build();
     let mut scratch = [0; 1024];
+    let is_blank = move |cell: &Range<usize>| text.get(cell.clone()).unwrap_or_default().trim().is_empty();
     std::iter::from_fn(move || {
         let mut row = Vec::new();
         let mut start = at;
@@ -140,4 +156,5 @@ fn split(text: &str, mut at: usize, delimiter: u8) -> impl Iterator<Item = Vec<R
             }
         }
     })
+    .filter(move |row| !matches!(row.as_slice(), [only] if is_blank(only)))
 }

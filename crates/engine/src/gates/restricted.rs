@@ -339,7 +339,8 @@ impl Finder {
     }
 }
 
-fn compact(text: &str) -> String {
+/// The letters and digits of a text, in lower case.
+pub(crate) fn compact(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 

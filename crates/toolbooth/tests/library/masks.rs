@@ -64,6 +64,7 @@ fn a_placeholder_is_stable_fits_its_type_and_is_restored_only_where_accepted() {
 fn a_hidden_field_is_masked_in_every_shape_and_nothing_else_changes() {
     for (text, expected) in [
         ("\u{feff}desk;Salary\r\nnorth;\"81;234\"\r\n", "\u{feff}desk;Salary\r\nnorth;\"#\"\r\n"),
+        ("desk,salary\rnorth,81234\r  \rsouth,7\r", "desk,salary\rnorth,#\r  \rsouth,#\r"),
         ("Report\n\ndesk,salary\nnorth,81234", "Report\n\ndesk,salary\nnorth,#"),
         (
             "| desk | salary |\n|---|---|\n| north | 81234 |\n",
@@ -103,6 +104,7 @@ fn a_result_is_cut_inside_its_envelope_or_withheld() {
         Some(json!({ "people": [{ "tier": 1 }] }))
     );
     assert_eq!(cut(json!("About Bo: {\"tier\": 1, \"name\": \"Bo\"}")), Some(json!("{\"tier\":1}")));
+    assert_eq!(cut(json!("name,tier\rBo,1\r  \r")), Some(json!("tier\n1\n")));
     for uncuttable in [
         json!({ "Lind": { "tier": 1 } }),
         json!({ "columns": ["name", "tier"], "rows": [["Bo", 1]] }),
