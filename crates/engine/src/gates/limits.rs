@@ -99,7 +99,16 @@ fn reserve(case: &mut Case<'_>, call: &Attempt<'_>, limit: &Limit) -> Result<Res
         counter.entries.start += 1;
         case.state.remove(oldest);
     }
-    if counter.entries.start != first {
+    // What was counted before the limit had a window has no time, and would otherwise never leave it.
+    let is_timeless = limit.window.is_some() && counter.entries.is_empty() && !counter.total.is_zero();
+    if is_timeless {
+        case.state.put(
+            entry_row(&row, counter.entries.end),
+            &Entry { time: case.now, amount: counter.total.clone() },
+        );
+        counter.entries.end += 1;
+    }
+    if is_timeless || counter.entries.start != first {
         case.state.put(row.clone(), &counter);
     }
     Ok(Reservation { row, counter, amount, slides: limit.window.is_some() })

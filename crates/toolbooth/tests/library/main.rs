@@ -9,6 +9,7 @@ mod erasure;
 mod flow;
 mod invariants;
 mod judge;
+mod limits;
 mod log;
 mod masks;
 mod model;
