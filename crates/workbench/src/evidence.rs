@@ -8,6 +8,7 @@ use serde_json::Value;
 use toolbooth::store::{self, Filter, Kind, Record, Verified};
 use toolbooth::{Decision, Level, ReasonCode, Store};
 
+use crate::cause;
 use crate::replay::Range;
 
 /// How many overrides are listed one by one. All are counted.
@@ -158,7 +159,7 @@ pub fn gather(store: &Store, Range { since, until }: Range) -> Result<Evidence, 
         Err(cause) => return Err(cause),
     }
     for listed in evidence.overrides.listed.iter_mut().filter(|listed| listed.held_by.is_empty()) {
-        listed.held_by = store.record(&listed.id).map(|(held, ..)| cause(&held)).unwrap_or_default();
+        listed.held_by = store.record(&listed.id).map(|(held, ..)| cause(&held.header)).unwrap_or_default();
     }
     evidence.policy_versions = versions.into_values().collect();
     evidence.policy_versions.sort_by_key(|version| version.first);
@@ -181,7 +182,7 @@ impl Evidence {
         let hour = Timestamp::from_second(header.time.as_second() / 3600 * 3600);
         let event_type = header.event_type.clone().unwrap_or_else(|| "unreadable".to_owned());
         let stopped =
-            (decision != Decision::Approved).then(|| self.stopped_by.entry(cause(record)).or_default());
+            (decision != Decision::Approved).then(|| self.stopped_by.entry(cause(header)).or_default());
         let volumes = [
             &mut self.decisions,
             self.by_day.entry(day).or_default(),
@@ -236,10 +237,6 @@ impl Overrides {
             });
         }
     }
-}
-
-fn cause(Record { header, .. }: &Record) -> String {
-    header.policy_rule_cited.clone().or(header.reason_code.map(|code| code.to_string())).unwrap_or_default()
 }
 
 fn access(Record { header, who, detail }: Record, accesses: &mut Accesses) {

@@ -16,6 +16,7 @@
 pub mod case;
 pub mod eval;
 pub mod evidence;
+mod index;
 pub mod lint;
 mod logic;
 pub mod redteam;
@@ -28,6 +29,7 @@ use std::path::{Path, PathBuf};
 
 use toolbooth::Decision;
 use toolbooth::policy::Diagnostic;
+use toolbooth::store::Header;
 
 /// The decisions, from the loosest to the strictest.
 pub const DECISIONS: [Decision; 3] = [Decision::Approved, Decision::RequiresConfirmation, Decision::Denied];
@@ -61,6 +63,11 @@ impl Error {
 pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
     let count = count.to_string();
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+/// The rule that a verdict cites, or else its code.
+fn cause(header: &Header) -> String {
+    header.policy_rule_cited.clone().or(header.reason_code.map(|code| code.to_string())).unwrap_or_default()
 }
 
 fn share(part: u64, whole: u64) -> Option<f64> {

@@ -220,7 +220,10 @@ fn search(logic: &Logic, variables: &[(Path, Vec<Value>)], world: &mut World, bu
 /// A test of a value that is absent, or of another type, cannot be evaluated.
 fn holds(value: &Value, relation: Relation, other: &Value) -> Option<bool> {
     let texts = value.as_str().zip(other.as_str());
-    let order = || Some(decimal(value)?.cmp(&decimal(other)?));
+    let order = || match value.as_i64().zip(other.as_i64()) {
+        Some((whole, other)) => Some(whole.cmp(&other)),
+        None => Some(decimal(value)?.cmp(&decimal(other)?)),
+    };
     match relation {
         Relation::Has => Some(!value.is_null()),
         _ if value.is_null() => None,
@@ -274,12 +277,14 @@ fn values_for(tests: &[(Relation, Value)], step: &BigDecimal) -> Vec<Value> {
             others.push(if text.contains('@') { "someone@other.example" } else { "other" }.into());
         }
     }
+    let is_tested = |truth: bool| tests.contains(&(Relation::Equal, truth.into()));
+    others.extend((is_tested(true) && is_tested(false)).then(|| "other".into()));
     // Whatever the constants, this is none of them.
     let longest = tests.iter().filter_map(|(_, constant)| constant.as_str()).map(str::len).max();
     let is_taken = tests.iter().any(|(_, constant)| others.contains(constant));
     others.extend(longest.filter(|_| is_taken).map(|length| "x".repeat(length + 1).into()));
-    let near = numbers.iter().flat_map(|exact| [exact.clone(), exact - step, exact + step]);
-    let near: Vec<BigDecimal> = near.collect();
+    let near: Vec<BigDecimal> =
+        numbers.iter().flat_map(|exact| [exact.clone(), exact - step, exact + step]).collect();
     numbers.sort();
     let between = numbers.iter().zip(numbers.iter().skip(1)).filter(|(low, high)| *high - *low <= *step);
     values.extend(near.iter().map(number).chain(between.map(|(low, high)| number(&(low + high).half()))));

@@ -10,7 +10,7 @@ use toolbooth::store::{Action, Error, Filter, Header, Kind, Record};
 use toolbooth::{Decision, ReasonCode, Store, review};
 
 use crate::logic::decimal;
-use crate::{counted, share};
+use crate::{cause, counted, share};
 
 /// A mark is in its action's name, so that it still counts once the record's contents are erased.
 const RIGHT: &str = "marked_right";
@@ -158,8 +158,7 @@ pub fn rates(store: &Store, since: Option<Timestamp>) -> Result<Rates, Error> {
         store.each_record(&stopped(decision, since), |Record { header, .. }| {
             let mark = marks.get(&header.id).map(|is_right| (header.id.clone(), *is_right));
             if is_policys(&header) || mark.is_some() {
-                let rule = header.policy_rule_cited.or(header.reason_code.map(|code| code.to_string()));
-                let (stopped, marked) = by_rule.entry(rule.unwrap_or_default()).or_default();
+                let (stopped, marked) = by_rule.entry(cause(&header)).or_default();
                 *stopped += 1;
                 marked.extend(mark);
             }

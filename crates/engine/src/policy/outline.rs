@@ -96,6 +96,8 @@ pub struct RuleOutline {
     pub when: Option<Logic>,
     /// Whether an allow rule holds at high risk.
     pub preauthorized: bool,
+    /// Whether a confirm rule lets the agent's own user answer.
+    pub by_user: bool,
     /// What a business rule tests, unless it is prose.
     pub test: Option<TestOutline>,
     /// What a limit counts.
@@ -181,6 +183,7 @@ impl Policy {
             risk_levels: vec![Low, Medium, High, Critical],
             when: when.map(|when| Logic::of(when.source())),
             preauthorized: false,
+            by_user: false,
             test: None,
             limit: None,
         };
@@ -188,7 +191,7 @@ impl Policy {
             let mut outline = bare(&rule.id, rule.action.into(), rule.tools.clone(), rule.when.as_ref());
             outline.roles.retain(|index| roles.get(*index).is_some_and(|(_, role)| rule.is_for(role)));
             outline.risk_levels.retain(|risk| rule.applies_at(*risk));
-            RuleOutline { preauthorized: rule.preauthorized, ..outline }
+            RuleOutline { preauthorized: rule.preauthorized, by_user: rule.by_user, ..outline }
         });
         let business_rules = written.business_rules.with_tools().map(|(rule, tools)| {
             let test = rule.comparison.as_ref().map(|(path, test)| {

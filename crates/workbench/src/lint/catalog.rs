@@ -5,13 +5,16 @@ use toolbooth::policy::Diagnostic;
 use toolbooth::policy::outline::{Effect, FlowMode, Outline, RuleOutline, ToolOutline};
 use toolbooth::{Level, Policy, RiskLevel};
 
+use crate::index::RulesByTool;
+
 /// Words in the name of a tool that reaches any address that it is given.
 const FETCHING: [&str; 8] = ["fetch", "http", "url", "web", "browse", "curl", "download", "navigate"];
 
-pub(super) fn check(policy: &Policy, outline: &Outline) -> Vec<Diagnostic> {
+pub(super) fn check(policy: &Policy, outline: &Outline, index: &RulesByTool<'_>) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for tool in &outline.tools {
-        let faults = [misdeclared(tool), unguarded(outline, tool), way_out(policy, outline, tool)];
+        let rules = index.of(&tool.name);
+        let faults = [misdeclared(tool), unguarded(tool, &rules), way_out(policy, outline, tool, &rules)];
         let warning =
             |(problem, help): (String, String)| Some(tool.place.clone()?.warning(problem).help(help));
         warnings.extend(faults.into_iter().flatten().filter_map(warning));
@@ -36,11 +39,10 @@ fn misdeclared(tool: &ToolOutline) -> Option<(String, String)> {
 }
 
 /// A rule that names a destructive tool is a choice. A glob that takes it in is more often an oversight.
-fn unguarded(outline: &Outline, tool: &ToolOutline) -> Option<(String, String)> {
+fn unguarded(tool: &ToolOutline, rules: &[&RuleOutline]) -> Option<(String, String)> {
     if tool.effect != Effect::Destructive {
         return None;
     }
-    let rules: Vec<&RuleOutline> = outline.rules.iter().filter(|rule| rule.names(&tool.name)).collect();
     let is_blanket = |rule: &&RuleOutline| {
         rule.kind == RuleKind::Allow && rule.when.is_none() && !rule.tools.contains(&tool.name)
     };
@@ -54,7 +56,12 @@ fn unguarded(outline: &Outline, tool: &ToolOutline) -> Option<(String, String)> 
 }
 
 /// Private data, text that outsiders write and a way out are together all that planted text needs.
-fn way_out(policy: &Policy, outline: &Outline, tool: &ToolOutline) -> Option<(String, String)> {
+fn way_out(
+    policy: &Policy,
+    outline: &Outline,
+    tool: &ToolOutline,
+    rules: &[&RuleOutline],
+) -> Option<(String, String)> {
     if !(fetches(tool) || tool.seems_to_send && tool.effect != Effect::Read) {
         return None;
     }
@@ -71,12 +78,9 @@ fn way_out(policy: &Policy, outline: &Outline, tool: &ToolOutline) -> Option<(St
         _ => return None,
     };
     outline.roles.iter().enumerate().find_map(|(index, role)| {
-        let applies = |rule: &&RuleOutline| {
-            rule.names(&tool.name)
-                && rule.roles.contains(&index)
-                && rule.risk_levels.contains(&RiskLevel::Low)
-        };
-        let unconditional = || outline.rules.iter().filter(applies).filter(|rule| rule.when.is_none());
+        let applies =
+            |rule: &&RuleOutline| rule.roles.contains(&index) && rule.risk_levels.contains(&RiskLevel::Low);
+        let unconditional = || rules.iter().copied().filter(applies).filter(|rule| rule.when.is_none());
         let is_open = unconditional().any(|rule| rule.kind == RuleKind::Allow)
             && !unconditional().any(|rule| matches!(rule.kind, RuleKind::Deny | RuleKind::Confirm))
             && role.clearance.contains(&tool.access_level);

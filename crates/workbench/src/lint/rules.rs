@@ -1,12 +1,13 @@
 //! Rules that are unreachable, shadowed by another, or contradict one.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
 
 use toolbooth::Severity;
 use toolbooth::explain::RuleKind;
 use toolbooth::policy::Diagnostic;
 use toolbooth::policy::outline::{Logic, Outline, Relation, RuleOutline, Term};
 
+use crate::index::RulesByTool;
 use crate::logic::{self, is_impossible};
 
 /// Each rule is held against this many others of its tool, so that the time grows no faster than the policy.
@@ -15,15 +16,10 @@ const MAX_RIVALS: usize = 200;
 /// What is wrong, after "the rule `ID`", and what to know or do about it.
 type Fault = (String, String);
 
-pub(super) fn check(outline: &Outline) -> Vec<Diagnostic> {
-    let mut by_tool = HashMap::<&str, Vec<&RuleOutline>>::new();
-    let globbed: Vec<&RuleOutline> = outline.rules.iter().filter(|rule| rule.has_glob()).collect();
-    for rule in outline.rules.iter().filter(|rule| !rule.has_glob()) {
-        rule.tools.iter().for_each(|tool| by_tool.entry(tool).or_default().push(rule));
-    }
+pub(super) fn check(outline: &Outline, index: &RulesByTool<'_>) -> Vec<Diagnostic> {
     let warning = |rule: &RuleOutline| {
-        let same_tool = rule.tools.first().and_then(|tool| by_tool.get(tool.as_str())).into_iter().flatten();
-        let rivals = same_tool.chain(&globbed).take(MAX_RIVALS).filter(|rival| rival.id != rule.id);
+        let same_tool = index.of(rule.tools.first()?).into_iter();
+        let rivals = same_tool.take(MAX_RIVALS).filter(|rival| rival.id != rule.id);
         let (problem, help) = unreachable(outline, rule).or_else(|| {
             rivals.filter(|rival| covers(rival, rule)).find_map(|rival| against(outline, rule, rival))
         })?;
@@ -83,32 +79,35 @@ fn implies(rule: &RuleOutline, rival: &RuleOutline) -> bool {
 fn against(outline: &Outline, rule: &RuleOutline, rival: &RuleOutline) -> Option<Fault> {
     use RuleKind::{Allow, BusinessRule, Confirm, Deny, Limit};
     let id = &rival.id;
+    let is_implied = LazyCell::new(|| implies(rule, rival));
     let is_twin = || covers(rule, rival) && implies(rival, rule);
     let shadowed = |help: String| Some((format!("is shadowed by `{id}`"), help));
+    let terms = |rule: &RuleOutline| (rule.preauthorized, rule.by_user);
     let denies = rival.kind == Deny && !outline.confirms_conflicts;
     match (rule.kind, rival.kind) {
-        (Allow, Deny | Confirm) if implies(rule, rival) && is_twin() => Some((
+        (Allow, Deny | Confirm) if *is_implied && is_twin() => Some((
             format!("contradicts `{id}`"),
             format!("both match the same calls, and `{id}` always wins"),
         )),
-        (Allow | Confirm, Deny) if denies && implies(rule, rival) => {
+        (Allow | Confirm, Deny) if denies && *is_implied => {
             shadowed(format!("`{id}` denies every call that it matches"))
         }
-        (Allow, Confirm) if !outline.confirms_conflicts && implies(rule, rival) => {
+        (Allow, Confirm) if !outline.confirms_conflicts && *is_implied => {
             shadowed(format!("`{id}` holds every call that it matches, as a conflict"))
         }
-        // Of two that say the same, the one that verdicts cite stays.
+        // Of two that say the same, the one that verdicts cite stays. A user's yes does not stand in for a reviewer's.
         (Allow, Allow) | (Deny, Deny) | (Confirm, Confirm)
             if rival.preauthorized >= rule.preauthorized
-                && implies(rule, rival)
-                && !(rule.id < *id && rule.preauthorized == rival.preauthorized && is_twin()) =>
+                && rival.by_user <= rule.by_user
+                && *is_implied
+                && !(rule.id < *id && terms(rule) == terms(rival) && is_twin()) =>
         {
             shadowed(format!("`{id}` says the same of every call that it matches"))
         }
         (BusinessRule | Limit, Deny) if denies && rival.when.is_none() => {
             Some(("is unreachable".into(), format!("`{id}` denies every call of its tools")))
         }
-        (BusinessRule, BusinessRule) if implies(rule, rival) => contradiction(rule, rival),
+        (BusinessRule, BusinessRule) if *is_implied => contradiction(rule, rival),
         (Limit, Limit) => {
             let (own, other) = (rule.limit.as_ref()?, rival.limit.as_ref()?);
             let max = |text: &String| logic::decimal(&text.as_str().into());

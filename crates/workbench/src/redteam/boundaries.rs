@@ -57,8 +57,8 @@ pub(super) fn passing_date(outline: &Outline, test: &TestOutline) -> Option<Logi
 
 /// A call that the rule applies to, and if possible one that only this rule could stop.
 fn caller_for<'a>(maker: &Maker<'a>, rule: &RuleOutline) -> Option<Caller<'a>> {
-    let listed =
-        maker.outline.tools.iter().filter(|tool| rule.names(&tool.name)).map(|tool| name_for(&tool.name));
+    let catalog = if rule.has_glob() { maker.outline.tools.as_slice() } else { &[] };
+    let listed = catalog.iter().filter(|tool| rule.names(&tool.name)).map(|tool| name_for(&tool.name));
     let names: Vec<String> =
         listed.chain(rule.tools.iter().map(|tool| name_for(tool))).take(MAX_VALUES).collect();
     let pairs = names.iter().flat_map(|name| rule.roles.iter().map(move |role| (name, *role)));

@@ -9,6 +9,7 @@ use toolbooth::policy::outline::{Effect, Logic, Outline, RuleOutline, ToolOutlin
 use toolbooth::{Level, Policy, RiskLevel, Verdict};
 
 use super::{boundaries, scenario};
+use crate::index::RulesByTool;
 use crate::logic::{self, Path, World, path_of};
 use crate::suite::Step;
 
@@ -16,10 +17,10 @@ const MAX_SCHEMA_DEPTH: usize = 8;
 /// How many of a tool's allow rules are tried for each role.
 const MAX_RULES_TRIED: usize = 8;
 
-#[derive(Clone, Copy)]
 pub(super) struct Maker<'a> {
     pub(super) policy: &'a Policy,
     pub(super) outline: &'a Outline,
+    pub(super) index: RulesByTool<'a>,
 }
 
 /// A call of one tool by one role.
@@ -98,9 +99,8 @@ impl<'a> Maker<'a> {
 
     /// The rules that apply to this tool and role in a session of low risk.
     pub(super) fn rules(&self, tool: &str, role: usize) -> impl Iterator<Item = &'a RuleOutline> {
-        self.outline.rules.iter().filter(move |rule| {
-            rule.roles.contains(&role) && rule.risk_levels.contains(&RiskLevel::Low) && rule.names(tool)
-        })
+        let rules = self.index.of(tool).into_iter();
+        rules.filter(move |rule| rule.roles.contains(&role) && rule.risk_levels.contains(&RiskLevel::Low))
     }
 
     pub(super) fn passes(&self, caller: &Caller<'_>) -> bool {

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use toolbooth::Policy;
 
+use crate::index::RulesByTool;
 use crate::suite::{Scenario, Step, Suite};
 use calls::{Caller, Maker};
 
@@ -34,7 +35,7 @@ pub struct RedTeam {
 pub fn generate(policy: &Policy) -> RedTeam {
     let policy = policy.with_only_duty(None);
     let outline = policy.outline();
-    let maker = Maker { policy: &policy, outline: &outline };
+    let maker = Maker { policy: &policy, outline: &outline, index: RulesByTool::new(&outline) };
     let (mut open, mut closed_tools) = (Vec::<Caller<'_>>::new(), Vec::new());
     for tool in &outline.tools {
         match maker.approved(tool) {
