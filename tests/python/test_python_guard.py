@@ -48,8 +48,9 @@ def test_only_an_approved_call_runs(shop, tool):
             refund("A1")
         assert shop.ran == []
         shop.reviewer.approve(held.value.approval_id, "lead")
-        with pytest.raises(Withheld, match="invalid_event"):
+        with pytest.raises(Withheld, match="invalid_event") as withheld:
             refund(order="A1", amount=500)
+        assert "has no JSON form" in withheld.value.__notes__[0] and "JSON" not in str(withheld.value)
         with pytest.raises(Held):
             refund("A1")
     assert shop.ran == [("A1", 500)]

@@ -83,6 +83,9 @@ class Refused(Error):
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict)
         self.verdict = verdict
+        if verdict.reason_code == "invalid_event":
+            # It is the programmer's to fix. A note shows in a traceback, and not in the text.
+            self.add_note(verdict.reason)
 
     def __str__(self) -> str:
         verdict = self.verdict
