@@ -11,13 +11,18 @@ use crate::output::{self, Exit, Listing, or_dash, shorten};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List what waits for a person
+    #[command(after_help = "Example:\n  toolbooth approvals list --all")]
     List {
         /// Also those that were answered, used or have expired
         #[arg(long)]
         all: bool,
     },
     /// Show a ticket whole
-    Show { id: String },
+    #[command(after_help = "Example:\n  toolbooth approvals show ap_1f0c9a7e5b3d2846")]
+    Show {
+        /// The ticket's `approval_id`
+        id: String,
+    },
     /// Approve a ticket. The same call, sent again, then passes once
     #[command(
         after_help = "Example:\n  toolbooth approvals approve ap_1f0c9a7e5b3d2846 --as lead --arguments '{\"amount\": 400}'"
@@ -33,6 +38,9 @@ pub(crate) enum Command {
         reuse: Option<Reuse>,
     },
     /// Refuse a ticket, or take back an approval that has not been used
+    #[command(
+        after_help = "Example:\n  toolbooth approvals deny ap_1f0c9a7e5b3d2846 --as lead --note 'not our customer'"
+    )]
     Deny {
         #[command(flatten)]
         review: Review,

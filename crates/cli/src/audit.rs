@@ -3,16 +3,19 @@
 use std::io::{BufReader, BufWriter};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
-use toolbooth::policy::Period;
+use toolbooth::policy::Age;
 use toolbooth::store::{self, Filter, Kind, Outcome, PublicKey, Record, Selection};
 use toolbooth::{Decision, Store};
+use toolbooth_workbench::counted;
+use toolbooth_workbench::replay::Range;
 
 use crate::options::{self, Options};
 use crate::output::{self, Exit, Listing, Usage, or_dash};
+use crate::times::{self, Times};
 use crate::workbench;
 
 const TABLE_ROWS: usize = 100;
@@ -20,8 +23,12 @@ const TABLE_ROWS: usize = 100;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List records, oldest first
+    #[command(after_help = "Example:\n  toolbooth audit list --tool refund --decision denied --since 7d")]
     List(Search),
     /// Show a record whole, with its reviews and outcome
+    #[command(
+        after_help = "Examples:\n  toolbooth audit show ID\n  toolbooth audit show ID --as-case --expect approved > fix.cases.yaml"
+    )]
     Show {
         /// Its verdict's id
         id: String,
@@ -46,6 +53,9 @@ pub(crate) enum Command {
     /// Give an auditor a period's evidence on one page
     Report(workbench::evidence::Arguments),
     /// Write the log as JSON Lines that verify with the public key alone
+    #[command(
+        after_help = "Examples:\n  toolbooth audit export > log.jsonl\n  toolbooth audit export --subject c7"
+    )]
     Export {
         /// Include what events and verdicts said, which can be personal data
         #[arg(long)]
@@ -69,15 +79,19 @@ pub(crate) enum Command {
         key: Option<String>,
     },
     /// Print the public key that verifies the log
+    #[command(after_help = "Example:\n  toolbooth audit key > log.pub")]
     Key,
     /// Erase the contents of records for good. The log still verifies
+    #[command(
+        after_help = "Examples:\n  toolbooth audit erase --subject c7 --as dpo --dry-run\n  toolbooth audit erase --older-than 90d --as dpo"
+    )]
     Erase {
         /// Those that touch this person: a tool's `subject`, a principal, or an e-mail address
         #[arg(long, required_unless_present = "older_than")]
         subject: Option<String>,
         /// Those older than this, such as 90d
         #[arg(long, conflicts_with = "subject", value_name = "DURATION")]
-        older_than: Option<Period>,
+        older_than: Option<Age>,
         /// Who is erasing, for the record
         #[arg(long = "as", value_name = "NAME")]
         person: Option<String>,
@@ -86,6 +100,7 @@ pub(crate) enum Command {
         dry_run: bool,
     },
     /// Accept a store that was restored from a backup, and record the loss
+    #[command(after_help = "Example:\n  toolbooth audit recover --as alice")]
     Recover {
         /// Who accepts it
         #[arg(long = "as", value_name = "NAME")]
@@ -107,9 +122,8 @@ pub(crate) struct Search {
     /// Only approved, denied or requires_confirmation
     #[arg(long)]
     decision: Option<Decision>,
-    /// Only this far back, such as 2h
-    #[arg(long, value_name = "DURATION")]
-    since: Option<Period>,
+    #[command(flatten)]
+    times: Times,
     /// Only the newest [default: 100 in a table, all with --json]
     #[arg(long, value_name = "COUNT")]
     limit: Option<usize>,
@@ -162,12 +176,16 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
         }
         Command::Erase { subject, older_than, person, dry_run } => {
             let selection = subject.map_or_else(
-                || Selection::Before(older_than.map_or(Timestamp::MIN, ago)),
+                || Selection::Before(older_than.map_or(Timestamp::MIN, |Age(period)| times::ago(period))),
                 Selection::Subject,
             );
             let erasure = options.open_store()?.erase(&selection, person.as_deref(), dry_run)?;
             let verb = if dry_run { "would erase" } else { "erased" };
-            output::say(options.json, &erasure, format!("{verb} the contents of {} records", erasure.records))
+            output::say(
+                options.json,
+                &erasure,
+                format!("{verb} the contents of {}", counted(erasure.records, "record")),
+            )
         }
         Command::Recover { person } => {
             options.open_store()?.recover(&person)?;
@@ -182,15 +200,17 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
 
 fn list(
     store: &Store,
-    Search { session, principal, tool, decision, since, limit }: Search,
+    Search { session, principal, tool, decision, times, limit }: Search,
     json: bool,
 ) -> Result<Exit> {
+    let Range { since, until } = times.range()?;
     let filter = Filter {
         session,
         principal,
         tool,
         decision,
-        since: since.map(ago),
+        since,
+        until,
         limit: limit.or((!json).then_some(TABLE_ROWS)),
         ..Filter::default()
     };
@@ -198,7 +218,9 @@ fn list(
         json,
         &["ID", "TIME", "WHAT", "WHO", "SESSION", "TOOL", "DECISION", "CODE", "RULE", "OUTCOME"],
     )?;
+    let mut count = 0;
     output::or_empty(store.list(&filter, |record, outcome| {
+        count += 1;
         listing.row(&Shown { record: &record, outcome, is_erased: false, linked: &[] }, || {
             let (header, who) = (&record.header, record.who.clone().unwrap_or_default());
             let what = if header.kind == Kind::Decision {
@@ -220,7 +242,11 @@ fn list(
             ]
         })
     }))?;
-    Ok(listing.flush().map(|()| Exit::Success)?)
+    listing.flush()?;
+    if limit.is_none() && filter.limit == Some(count) {
+        output::warn(&format!("these are the newest {count}; --limit or --json lists any others"));
+    }
+    Ok(Exit::Success)
 }
 
 /// A record can hold other people's data too, so by default the report has only who, when, what and why.
@@ -246,7 +272,6 @@ fn report_on(store: &Store, subject: &str, reveal: bool) -> Result<Exit> {
 }
 
 fn verify(export: Option<&Path>, key: Option<&str>, options: &Options) -> Result<Exit> {
-    let read_key = |key: &str| std::fs::read_to_string(key).as_deref().unwrap_or(key).parse::<PublicKey>();
     let key = key.map(read_key).transpose()?;
     let verified = match (export, key) {
         (Some(export), Some(key)) => {
@@ -265,7 +290,17 @@ fn verify(export: Option<&Path>, key: Option<&str>, options: &Options) -> Result
             _ => Ok(verified),
         }),
     };
-    let verified = verified.map_err(|cause| anyhow::Error::from(cause).context("the log does not verify"))?;
+    // A store that is missing or down says nothing against its log.
+    let verified = verified.map_err(|cause| {
+        let is_flaw =
+            matches!(cause, store::Error::Tampered(_) | store::Error::RolledBack(_) | store::Error::Json(_));
+        anyhow::Error::from(cause).context(if is_flaw {
+            "the log does not verify"
+        } else {
+            "the log cannot be checked"
+        })
+    })?;
+    let verb = if verified.records == 1 { "verifies" } else { "verify" };
     let notable = [
         (verified.erasures, "erasures"),
         (verified.missed_verdicts, "denials during outages"),
@@ -279,12 +314,18 @@ fn verify(export: Option<&Path>, key: Option<&str>, options: &Options) -> Result
     output::say(
         options.json,
         &verified,
-        format!("{} records verify against {}{notable}", verified.records, verified.public_key),
+        format!("{} {verb} against {}{notable}", counted(verified.records, "record"), verified.public_key),
     )
 }
 
-fn ago(Period(length): Period) -> Timestamp {
-    Timestamp::now().checked_sub(length).unwrap_or(Timestamp::MIN)
+/// The key itself, or the name of a file that holds it.
+fn read_key(given: &str) -> Result<PublicKey> {
+    if let Ok(key) = given.parse() {
+        return Ok(key);
+    }
+    let file =
+        options::open_input(Some(Path::new(given))).context("--key is neither a public key nor a file")?;
+    Ok(std::io::read_to_string(file)?.parse()?)
 }
 
 fn word(value: impl Serialize) -> String {

@@ -17,8 +17,10 @@ pub(crate) enum Command {
     )]
     Create(Create),
     /// List keys, without their secrets
+    #[command(after_help = "Example:\n  toolbooth keys list --json")]
     List,
     /// Revoke a key. A running service refuses it at once
+    #[command(after_help = "Example:\n  toolbooth keys revoke refund-bot")]
     Revoke {
         /// Its id, or a name, for every key of that name
         #[arg(value_name = "ID|NAME")]

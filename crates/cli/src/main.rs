@@ -21,6 +21,7 @@ mod scan;
 mod serve;
 mod sessions;
 mod store;
+mod times;
 mod workbench;
 
 use std::io::Write;
@@ -35,10 +36,9 @@ use output::Exit;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A firewall between LLM agents and their tools.
-///
-/// Start with `toolbooth demo`.
 #[derive(Parser)]
 #[command(name = "toolbooth", version, max_term_width = 110)]
+#[command(after_help = "Examples:\n  toolbooth demo\n  toolbooth init --preset coding-agent")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -67,36 +67,52 @@ enum Command {
     /// Stand between an MCP client and its servers, over standard input and output
     Mcp(mcp::Arguments),
     /// Guard a coding agent: Claude Code, Codex, Cursor or Gemini CLI
+    #[command(after_help = "Example:\n  toolbooth hook install claude-code")]
     #[command(subcommand)]
     Hook(hook::Command),
     /// Run the gate as a service that a team shares
     Serve(Box<serve::Arguments>),
     /// Keys for the service
+    #[command(after_help = "Example:\n  toolbooth keys create app --scope backend")]
     #[command(subcommand)]
     Keys(keys::Command),
     /// Find injections, personal data and data-subject requests in files or rows
     Scan(scan::Arguments),
     /// The review queue
+    #[command(
+        after_help = "Examples:\n  toolbooth approvals list\n  toolbooth approvals approve ap_1f0c9a7e5b3d2846 --as lead"
+    )]
     #[command(subcommand)]
     Approvals(approvals::Command),
     /// The pinned definitions of MCP servers' tools
+    #[command(after_help = "Example:\n  toolbooth pins list")]
     #[command(subcommand)]
     Pins(pins::Command),
     /// Sessions and their marks
+    #[command(after_help = "Example:\n  toolbooth sessions list")]
     #[command(subcommand)]
     Sessions(sessions::Command),
     /// The log
+    #[command(after_help = "Examples:\n  toolbooth audit list --since 2h\n  toolbooth audit verify")]
     #[command(subcommand)]
     Audit(audit::Command),
     /// The store itself: set-up, keys, and moving to PostgreSQL
+    #[command(after_help = "Example:\n  toolbooth store status")]
     #[command(subcommand)]
     Store(store::Command),
     /// Print a prompt of the model judge, or one for the agent itself
     Prompt(prompt::Arguments),
     /// Print the JSON Schema of a policy file, for editors
+    #[command(after_help = "Example:\n  toolbooth schema > policy.schema.json")]
     Schema,
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(
+        after_help = "Examples:\n  toolbooth completions bash > ~/.local/share/bash-completion/completions/toolbooth\n  toolbooth completions zsh > ~/.zfunc/_toolbooth\n  toolbooth completions fish > ~/.config/fish/completions/toolbooth.fish"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use toolbooth::{Policy, Store};
 
 use crate::output::Usage;
@@ -20,8 +21,9 @@ pub(crate) struct Options {
     /// The folder of the store's key and signed head [default: a SQLite store's own, else your data folder]
     #[arg(long, global = true, env = "TOOLBOOTH_KEYS", value_name = "FOLDER")]
     pub(crate) keys: Option<PathBuf>,
-    /// A policy to run beside it, whose differences are only recorded; see `audit shadow`
+    /// A policy to run beside it, whose differences are only recorded; see `audit shadow`. Empty: none
     #[arg(long, global = true, env = "TOOLBOOTH_SHADOW", value_name = "FILE")]
+    #[arg(value_parser = OsStringValueParser::new().map(PathBuf::from))]
     pub(crate) shadow: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long, global = true)]

@@ -8,6 +8,7 @@ use crate::output::{self, Exit, Listing, or_dash};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List the tools that are pinned, and the changes that wait. `approvals show ID` shows a change
+    #[command(after_help = "Example:\n  toolbooth pins list git")]
     List {
         /// Only this server's
         server: Option<String>,
@@ -16,6 +17,7 @@ pub(crate) enum Command {
     #[command(after_help = "Example:\n  toolbooth pins accept git git_commit --as lead")]
     Accept(Choice),
     /// Remove pins, so that whatever the server lists next is pinned
+    #[command(after_help = "Example:\n  toolbooth pins forget git git_commit --as lead")]
     Forget(Choice),
 }
 

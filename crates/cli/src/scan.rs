@@ -119,6 +119,11 @@ impl Scanner<'_> {
                 Usage(format!("{file} is larger than {} MiB; split it", MAX_EVENT_BYTES >> 20)).into()
             );
         }
+        if is_binary(&bytes) {
+            self.fail(&format!(
+                "{file} is not text, so most of what it holds is not read; save it as UTF-8 text"
+            ));
+        }
         let text = String::from_utf8_lossy(&bytes);
         let scan = self.scan(&text, self.arguments.channel.unwrap_or(Channel::ToolResult))?;
         let injections = scan
@@ -155,6 +160,12 @@ impl Scanner<'_> {
         output::warn(message);
         self.has_failed = true;
     }
+}
+
+/// Such as a PDF, a workbook, an archive, or UTF-16 without its mark. A stray control character is not enough.
+fn is_binary(bytes: &[u8]) -> bool {
+    let controls = bytes.iter().filter(|byte| **byte < b'\x07').count();
+    bytes.starts_with(b"%PDF-") || controls > 2 + bytes.len() / 100
 }
 
 fn channel(name: &str) -> Result<Channel, String> {

@@ -6,8 +6,10 @@ use crate::output::{self, Exit, Listing, or_dash};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List the sessions that have not ended
+    #[command(after_help = "Example:\n  toolbooth sessions list --json")]
     List,
     /// Lift a session's marks, on the record. Its risk level stays, and what it read stays untrusted
+    #[command(after_help = "Example:\n  toolbooth sessions clear chat-1 --as lead")]
     Clear {
         /// The session's id, or its name if only one principal uses that
         id: String,

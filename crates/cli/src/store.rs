@@ -9,6 +9,7 @@ use crate::output::{self, Exit};
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Check quickly that the store can decide. `audit verify` reads every record
+    #[command(after_help = "Example:\n  toolbooth store status --json")]
     Status,
     /// Create the store and its key, or bring an older one to this version's format
     #[command(
@@ -25,6 +26,7 @@ pub(crate) enum Command {
         to: String,
     },
     /// Add a secret to the key file, for every node to have before it is used
+    #[command(after_help = "Example:\n  toolbooth store add-key")]
     AddKey,
     /// Sign and encrypt with a new secret from now on
     #[command(

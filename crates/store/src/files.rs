@@ -94,6 +94,28 @@ pub(crate) fn data_folder() -> Result<PathBuf, Error> {
     folder.ok_or_else(|| Error::BadRequest("there is no data folder; give --store and --keys".into()))
 }
 
+/// A store made at such a path would work, apart from the one that was meant: with its own queue and limits.
+/// The error does not quote it, since it can hold a password.
+pub(crate) fn refuse_slip(path: &Path) -> Result<(), Error> {
+    let has_part = |test: fn(&str) -> bool| path.iter().any(|part| test(&part.to_string_lossy()));
+    let advice = if has_part(|part| part == "~") {
+        "has a `~` that no shell has expanded; write the home folder out"
+    } else if has_part(|part| part == ":memory:") {
+        "is `:memory:`; a dry run keeps its state in memory"
+    } else if has_part(|part| {
+        ["postgres:", "postgresql:", "host=", "dbname="].iter().any(|sign| part.contains(sign))
+    }) {
+        "looks like a database's address; write that as postgres://USER@HOST/DATABASE"
+    } else {
+        return Ok(());
+    };
+    if path.exists() {
+        Ok(())
+    } else {
+        Err(Error::BadRequest(format!("the path of the store or its keys {advice}")))
+    }
+}
+
 /// Options that create a file which only its owner can read.
 pub(crate) fn private_file() -> OpenOptions {
     let mut options = File::options();

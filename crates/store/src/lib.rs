@@ -74,14 +74,16 @@ impl Store {
     /// signed head in the folder `keys`. Nothing is opened until it is used.
     ///
     /// # Errors
-    /// If the URL is not understood.
+    /// If the URL is not understood, or a path that does not exist yet is plainly a slip.
     pub fn open<'a>(location: impl Into<Option<&'a str>>, keys: Option<&Path>) -> Result<Self, Error> {
+        keys.map(files::refuse_slip).transpose()?;
         let Some(location) = location.into() else {
             return Ok(Self::on_sqlite(&files::data_folder()?.join("toolbooth.db"), keys));
         };
+        let on_sqlite = |path: &Path| files::refuse_slip(path).map(|()| Self::on_sqlite(path, keys));
         match location.split_once("://") {
-            None => Ok(Self::on_sqlite(location.as_ref(), keys)),
-            Some(("sqlite", path)) => Ok(Self::on_sqlite(path.as_ref(), keys)),
+            None => on_sqlite(location.as_ref()),
+            Some(("sqlite", path)) => on_sqlite(path.as_ref()),
             Some(("postgres" | "postgresql", _)) => {
                 let url = postgres::Url::parse(location)?;
                 let usual = || files::data_folder().map(|data| data.join("postgres").join(url.folder_name()));
@@ -154,7 +156,8 @@ impl Store {
     }
 
     fn on_sqlite(path: &Path, keys: Option<&Path>) -> Self {
-        let database = if path.is_dir() { path.join("toolbooth.db") } else { path.to_owned() };
+        let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+        let database = if is_folder { path.join("toolbooth.db") } else { path.to_owned() };
         let files = Files::beside(&database, keys);
         Self::over(Some(Source { location: Location::Sqlite(database), files }))
     }

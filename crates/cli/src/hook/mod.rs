@@ -50,7 +50,7 @@ The host runs this; `toolbooth hook install` sets that up. With --json it prints
 Exit status: 0 with an answer, 2 on any failure, which the host takes as a refusal.
 
 Example:
-  echo '{\"hook_event_name\": \"PreToolUse\", \"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"git push -f\"}}' |
+  echo '{\"hook_event_name\":\"PreToolUse\",\"tool_name\":\"Bash\",\"tool_input\":{\"command\":\"rm -rf ~\"}}' |
     toolbooth hook claude-code --json")]
 pub(crate) struct Arguments {
     /// The principal's id [default: the host's name]

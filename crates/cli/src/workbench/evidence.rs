@@ -11,12 +11,12 @@ use toolbooth_gateway::html::{
     Markup, Tone, card, count, duration, html, pill, report, stats, table, time, visible,
 };
 use toolbooth_workbench::evidence::{self, Evidence, Overrides, Volume};
-use toolbooth_workbench::replay::Range;
 use toolbooth_workbench::{DECISIONS, counted};
 
-use super::{moment, write_file};
+use super::write_file;
 use crate::options::Options;
-use crate::output::{self, Exit, Usage};
+use crate::output::{self, Exit};
+use crate::times::Times;
 
 /// A longer period is charted by the day, and then by the month.
 const MAX_HOURS: i64 = 72;
@@ -30,22 +30,15 @@ The page is one HTML file that loads nothing. Exit status: 1 if the log does not
 Example:
   toolbooth audit report --since 2027-01-01 --until 2027-04-01 --html first-quarter.html")]
 pub(crate) struct Arguments {
-    /// The period's start: this far back, or this date in UTC [default: the log's]
-    #[arg(long, value_name = "TIME", value_parser = moment)]
-    since: Option<Timestamp>,
-    /// The first moment after it [default: now]
-    #[arg(long, value_name = "TIME", value_parser = moment)]
-    until: Option<Timestamp>,
+    #[command(flatten)]
+    times: Times,
     /// Write the page here [default: standard output, or audit-report.html if that is a terminal]
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 }
 
-pub(crate) fn run(Arguments { since, until, html }: &Arguments, options: &Options) -> Result<Exit> {
-    if since.zip(*until).is_some_and(|(since, until)| since >= until) {
-        return Err(Usage("--since must be earlier than --until".into()).into());
-    }
-    let evidence = evidence::gather(&options.open_store()?, Range { since: *since, until: *until })?;
+pub(crate) fn run(Arguments { times, html }: &Arguments, options: &Options) -> Result<Exit> {
+    let evidence = evidence::gather(&options.open_store()?, times.range()?)?;
     let default = (!options.json && std::io::stdout().is_terminal()).then(|| "audit-report.html".into());
     let file = html.clone().or(default);
     file.as_deref().map(|file| write_file(file, render(&evidence))).transpose()?;

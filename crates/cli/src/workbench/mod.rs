@@ -13,8 +13,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::Timestamp;
-use toolbooth::policy::Period;
 use toolbooth::{Decision, LoadError, Policy};
 use toolbooth_workbench::Error;
 
@@ -62,21 +60,6 @@ fn sorted(error: Error) -> anyhow::Error {
         Error::Unreadable { .. } | Error::BadRequest(_) => Usage(error.to_string()).into(),
         Error::Suite(_) => error.into(),
     }
-}
-
-/// A time back from now such as `30d`, the start of a day in UTC, or an RFC 3339 time.
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let day = || {
-        text.parse::<jiff::civil::Date>()
-            .ok()
-            .filter(|_| text.len() == 10)?
-            .to_zoned_datetime(jiff::tz::TimeZone::UTC)
-            .ok()
-    };
-    let back =
-        || Some(Timestamp::now().checked_sub(text.parse::<Period>().ok()?.0).unwrap_or(Timestamp::MIN));
-    let time = text.parse().ok().or_else(|| day().map(|start| start.timestamp())).or_else(back);
-    time.ok_or("give a length of time such as 30d, a date such as 2027-01-31, or an RFC 3339 time")
 }
 
 /// It shows only on a terminal.

@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use toolbooth_workbench::counted;
-use toolbooth_workbench::replay::{self, Change, Changes, Direction, Doubt, Range, Said, Totals};
+use toolbooth_workbench::replay::{self, Change, Changes, Direction, Doubt, Said, Totals};
 
-use super::{line, moment, progress, sorted, word};
+use super::{line, progress, sorted, word};
 use crate::options::Options;
 use crate::output::{self, Exit, Listing, or_dash, shorten};
+use crate::times::Times;
 
 const TABLE_ROWS: usize = 100;
 
@@ -26,12 +26,8 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Args)]
 pub(crate) struct Listed {
-    /// Only from this far back or this date, such as 7d or 2027-01-01
-    #[arg(long, value_name = "TIME", value_parser = moment)]
-    since: Option<Timestamp>,
-    /// Only before this
-    #[arg(long, value_name = "TIME", value_parser = moment)]
-    until: Option<Timestamp>,
+    #[command(flatten)]
+    times: Times,
     /// Also list verdicts whose decision stays, but for another reason
     #[arg(long)]
     all: bool,
@@ -46,20 +42,20 @@ pub(crate) struct Listed {
 pub(crate) fn run(Arguments { listed }: &Arguments, options: &Options) -> Result<Exit> {
     let policy = toolbooth::load_policy(options.policy_path())?;
     let bar = progress(None, "records");
-    let changes = replay::replay(&options.open_store()?, &policy, listed.range(), |count| bar.inc(count));
+    let changes =
+        replay::replay(&options.open_store()?, &policy, listed.times.range()?, |count| bar.inc(count));
     bar.finish_and_clear();
     listed.print(&changes.map_err(sorted)?, options.json)
 }
 
 pub(crate) fn shadowed(listed: &Listed, options: &Options) -> Result<Exit> {
-    listed.print(&replay::shadowed(&options.open_store()?, listed.range()).map_err(sorted)?, options.json)
+    listed.print(
+        &replay::shadowed(&options.open_store()?, listed.times.range()?).map_err(sorted)?,
+        options.json,
+    )
 }
 
 impl Listed {
-    fn range(&self) -> Range {
-        Range { since: self.since, until: self.until }
-    }
-
     fn print(&self, changes: &Changes, json: bool) -> Result<Exit> {
         let totals = &changes.totals;
         let listable =

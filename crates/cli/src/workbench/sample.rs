@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use serde_json::json;
 use toolbooth_workbench::{counted, sample};
 
-use super::{line, moment, percent, word};
+use super::{line, percent, word};
 use crate::options::Options;
 use crate::output::{self, Exit, Listing, or_dash, shorten};
+use crate::times::moment;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  toolbooth audit sample --since 7d --size 25")]

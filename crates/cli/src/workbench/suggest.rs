@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use toolbooth_workbench::counted;
 use toolbooth_workbench::suggest::{self, Effect, Suggestion};
 
-use super::{line, moment, sorted};
+use super::{line, sorted};
 use crate::options::Options;
 use crate::output::{self, Exit, Listing};
+use crate::times::moment;
 
 #[derive(clap::Args)]
 #[command(after_help = "The policy file is not changed.\n\nExample:\n  toolbooth suggest --since 30d")]

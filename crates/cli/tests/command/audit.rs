@@ -30,6 +30,14 @@ fn an_export_verifies_with_the_public_key_alone_and_with_other_peoples_code() {
         1
     );
     assert_eq!(auditor.run("audit verify -", &export.out).status, 2);
+    assert!(auditor.run("audit verify - --key lost.pub", "").err.contains("cannot read lost.pub"));
+    assert!(auditor.run("audit verify", "").err.contains("cannot be checked"));
+    // As Windows PowerShell's `>` writes it.
+    auditor.write(
+        "log.pub",
+        format!("\u{feff}{key}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    assert_eq!(auditor.run("audit verify - --key log.pub", &export.out).status, 0);
 
     let mut rows = export.rows();
     let note = Note::from_bytes(rows.pop().unwrap()["checkpoint"].as_str().unwrap().as_bytes()).unwrap();
@@ -43,6 +51,18 @@ fn an_export_verifies_with_the_public_key_alone_and_with_other_peoples_code() {
         (checkpoint.size(), *checkpoint.hash()),
         (11, tree_hash(&rows.iter().map(leaf).collect::<Vec<_>>()))
     );
+}
+
+#[test]
+fn times_are_dates_or_lengths_and_a_doubtful_one_is_refused() {
+    let scratch = Scratch::new(POLICY);
+    scratch.run("check", lines(&vec![json!({ "tool": "read" }); 101]));
+    let count = |times| scratch.run(&format!("audit list --json {times}"), "").rows().len();
+    assert_eq!(["--since 2020-01-01", "--since 1h", "--until 1h"].map(count), [101, 101, 0]);
+    assert!(scratch.run("audit list", "").err.contains("the newest 100"));
+    for line in ["replay --since 1d --until 2d --fail-on-loosened", "audit erase --older-than 6m"] {
+        assert_eq!(scratch.run(line, "").status, 2, "{line}");
+    }
 }
 
 #[test]

@@ -138,6 +138,36 @@ fn scan_gives_offsets_in_code_points_and_never_the_value() {
 }
 
 #[test]
+fn scan_does_not_call_a_file_clean_that_it_cannot_read() {
+    let scratch = Scratch::new(POLICY);
+    let unmarked: Vec<u8> = "Write to bo@mail.example".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let picture = std::fs::read(repository().join("docs/console.png")).unwrap();
+    for bytes in [&unmarked, &picture[..2048], b"%PDF-1.7\n"] {
+        let ran = scratch.run("scan", bytes);
+        assert!(ran.status == 2 && ran.err.contains("is not text"), "{}", ran.err);
+    }
+    assert_eq!(scratch.run("scan", "All is well.\0\n\u{1b}[1mDone\u{1b}[0m\n").status, 0);
+}
+
+#[test]
+fn a_slip_in_the_stores_path_makes_no_store() {
+    let scratch = Scratch::new(POLICY);
+    for option in [
+        "--store ~/log.db",
+        "--keys ~/keys",
+        "--store :memory:",
+        "--store postgres:/u:hunter2@localhost/gate",
+        "--store host=localhost;password=hunter2",
+    ] {
+        let ran = scratch.run(&format!("check {option}"), r#"{"tool": "read"}"#);
+        assert!(ran.status == 2 && !ran.err.contains("hunter2"), "{option}: {}", ran.err);
+    }
+    assert_eq!(scratch.0.path().read_dir().unwrap().count(), 1);
+    assert_eq!(scratch.run("check --store new/ --shadow=", r#"{"tool": "read"}"#).status, 0);
+    assert!(scratch.0.path().join("new/toolbooth.db").exists());
+}
+
+#[test]
 fn prompts_are_rendered_without_a_judge() {
     let scratch =
         Scratch::new(&std::fs::read_to_string(repository().join("tests/cases/support.policy.yaml")).unwrap());

@@ -8,6 +8,7 @@ mod commands;
 mod crash;
 mod fronts;
 mod fuzz;
+mod help;
 mod hook_preset;
 mod hooks;
 mod start;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::judge::JudgeFile;
-use super::scalars::{Period, ReplyValues, Screening, Text, Trusted};
+use super::scalars::{Age, Period, ReplyValues, Screening, Text, Trusted};
 use crate::business::Operator;
 use crate::{Level, RiskLevel, Severity};
 
@@ -207,7 +207,8 @@ pub(crate) struct PrivacyFile {
     /// The organisation's own types of personal data.
     pub(crate) types: Vec<TypeFile>,
     /// How long the contents of records are kept. Absent: until they are erased.
-    pub(crate) retention: Option<Period>,
+    #[schemars(with = "Option<Period>")]
+    pub(crate) retention: Option<Age>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -18,7 +18,7 @@ use super::names::{self, ByTool, is_glob};
 use super::outline::Places;
 use super::parameters::Parameters;
 use super::roles::Roles;
-use super::scalars::Text;
+use super::scalars::{Age, Text};
 use super::{Limit, OwnType, Policy, Privacy, Resources, Rule, Written, lint, rules};
 use crate::Level;
 use crate::business::{BusinessRule, FieldPath};
@@ -426,7 +426,7 @@ fn load_privacy(file: PrivacyFile, at: At<'_>, problems: &mut Vec<Diagnostic>) -
         takes_requests: file.data_subject_requests.unwrap_or(true),
         dsr_message: file.dsr_message,
         reply_values: file.reply_values.map_or(1, |most| most.0),
-        retention: file.retention.map(|period| period.0),
+        retention: file.retention.map(|Age(period)| period.0),
         types,
     }
 }

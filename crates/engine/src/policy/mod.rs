@@ -33,7 +33,7 @@ pub use pins::Doubt;
 pub use resources::{Classifier, Resources};
 pub(crate) use roles::{Clearance, Role};
 pub(crate) use rules::{Limit, Rule};
-pub use scalars::Period;
+pub use scalars::{Age, Period};
 
 use crate::business::BusinessRule;
 use crate::judge::settings::Assignment;

@@ -59,6 +59,33 @@ impl TryFrom<Text> for Period {
     }
 }
 
+/// The age from which records are erased for good. `6m` is refused, since it is as often meant as months.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "Text")]
+pub struct Age(pub Period);
+
+impl FromStr for Age {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().strip_suffix(['m', 'M']).map(|count| count.trim().parse::<u32>()) {
+            Some(Ok(count)) => Err(format!(
+                "`{text}` could be minutes or months; write {count}min, or days such as {}d",
+                u64::from(count) * 30
+            )),
+            _ => text.parse().map(Self),
+        }
+    }
+}
+
+impl TryFrom<Text> for Age {
+    type Error = String;
+
+    fn try_from(text: Text) -> Result<Self, String> {
+        text.0.parse()
+    }
+}
+
 /// How readily text is flagged: from which confidence on, if at all.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Text")]

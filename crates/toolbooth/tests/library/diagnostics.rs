@@ -154,3 +154,13 @@ business_rules:
     let call = br#"{"tool": "t", "arguments": {"n": 99999999999999999999999, "m": 0.1, "k": ["NO", "007"]}}"#;
     assert_eq!(booth.check_json(call).reason, "the rule `1` allows `t`");
 }
+
+#[test]
+fn a_retention_that_could_be_minutes_or_months_does_not_load() {
+    for age in ["6m", "6M"] {
+        let error = error(&format!("rules: []\nprivacy: {{ retention: {age} }}"));
+        assert!(error.contains("write 6min, or days such as 180d"), "{error}");
+    }
+    let policy: Policy = format!("{CATALOG}rules: []\nprivacy: {{ retention: 6min }}").parse().unwrap();
+    assert_eq!(policy.retention().unwrap().as_mins(), 6);
+}
