@@ -74,6 +74,7 @@ async def test_servers_of_both_transports_stand_behind_one_endpoint(serve, serve
 @pytest.mark.anyio
 async def test_one_older_server_makes_the_client_begin_a_session_with_all(booth, servers_file):
     file = servers_file(new=CONFORMING, old=EVERYTHING, off={"command": "false", "disabled": True})
+    file.write_text("// Editors allow comments here.\n" + file.read_text())
     async with booth.connect(POLICY, [], MODERN, "--config", file) as client:
         assert client.protocol_version == LEGACY
         assert "old__" in client.instructions

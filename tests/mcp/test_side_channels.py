@@ -27,8 +27,10 @@ def test_no_member_of_a_tool_carries_planted_text(connect, member):
 
 @pytest.mark.parametrize("kind", ["prompts", "resources"])
 def test_catalogs_of_prompts_and_resources_are_screened(connect, kind):
-    result = {kind: [{"name": TAINTED, "uri": "note://1", "description": TAINTED}]}
-    assert_clean(connect({f"{kind}/list": [[{"result": result}]]}).request(f"{kind}/list"))
+    result = {kind: [{"name": TAINTED, "uri": "note://1", "description": TAINTED}], "cacheScope": "public"}
+    answer = connect({f"{kind}/list": [[{"result": result}]]}).request(f"{kind}/list")
+    assert_clean(answer)
+    assert answer["result"]["cacheScope"] == "private"
 
 
 @pytest.mark.parametrize(

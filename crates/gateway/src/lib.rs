@@ -8,5 +8,6 @@ pub mod lines;
 mod masks;
 pub mod mcp;
 pub mod models;
+mod random;
 pub mod serve;
 pub mod terms;

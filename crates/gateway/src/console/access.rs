@@ -14,6 +14,7 @@ use toolbooth::{Booth, Level};
 
 use super::{Console, Problem};
 use crate::masks::Masks;
+use crate::random;
 use crate::serve::{Identity, Permission, Scope, Service};
 
 const DOCUMENTS: &str = "console-sign-in";
@@ -65,8 +66,8 @@ pub(super) fn sign_in(
     credential: Credential,
     name: &str,
 ) -> Result<String, store::Error> {
-    let cookie = random_token()?;
-    let sign_in = SignIn { credential, secret: random_token()? };
+    let cookie = random::token()?;
+    let sign_in = SignIn { credential, secret: random::token()? };
     edit.put(DOCUMENTS, &digest(&cookie), &sign_in, &Keep::until(from_now(LIFETIME)))?;
     edit.log(Action::new("signed_in").by(name))?;
     Ok(set_cookie(public_url, &cookie, LIFETIME.as_secs()))
@@ -80,12 +81,6 @@ pub(super) fn first_admin() -> Identity {
 /// Agents and backends have no business here.
 pub(super) fn is_for_people(scope: Scope) -> bool {
     matches!(scope, Scope::Reviewer | Scope::Auditor | Scope::Admin)
-}
-
-pub(super) fn random_token() -> Result<String, store::Error> {
-    let mut bytes = [0; 24];
-    getrandom::fill(&mut bytes).map_err(|cause| std::io::Error::other(cause.to_string()))?;
-    Ok(hex::encode(bytes))
 }
 
 /// The store gets only this of a token, so that reading the store signs nobody in.

@@ -23,7 +23,7 @@ const LINK_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
 /// # Errors
 /// If the store does not answer.
 pub fn new_link(store: &Store, public_url: &str) -> Result<String, store::Error> {
-    let token = access::random_token()?;
+    let token = crate::random::token()?;
     store.put_document(
         LINKS,
         &access::digest(&token),

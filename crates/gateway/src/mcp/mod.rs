@@ -15,8 +15,6 @@ mod stdio;
 mod tools;
 mod upstream;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use endpoint::{Endpoint, Settings};
 pub(crate) use message::without_lone_surrogates;
 pub use probe::{call_tool, list_tools};
@@ -48,17 +46,4 @@ async fn blocking<T>(work: impl FnOnce() -> T) -> T {
     static THREADS: Semaphore = Semaphore::const_new(64);
     let _thread = THREADS.acquire().await;
     tokio::task::block_in_place(work)
-}
-
-/// Every change under these locks is whole, so a panic elsewhere spoils nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A name that nobody can guess.
-fn token() -> Result<String, message::Fault> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|cause| message::Fault::new(message::INTERNAL_ERROR, cause.to_string()))?;
-    Ok(hex::encode(bytes))
 }

@@ -107,6 +107,9 @@ impl Client {
         loop {
             match exchange.next().await? {
                 Message::Response { body, .. } => return Ok(body),
+                Message::Request { id, method, .. } if method == "ping" => {
+                    self.upstream.send(&message::answer(&id, json!({}))).await;
+                }
                 Message::Request { id, .. } => self.upstream.send(&Fault::unknown_method().answer(&id)).await,
                 Message::Notification { .. } => {}
             }
@@ -118,11 +121,14 @@ impl Client {
 mod tests {
     use super::*;
 
-    /// It has two pages of tools, and with an argument it is stateless.
+    /// It has two pages of tools, and pings its client. With an argument it is stateless.
     const SERVER: &str = r#"
 import json, sys
 for request in map(json.loads, sys.stdin):
     params = request.get("params", {})
+    if request["method"] == "tools/list" and not sys.argv[1:]:
+        print(json.dumps({"jsonrpc": "2.0", "id": "p", "method": "ping"}), flush=True)
+        assert json.loads(input())["result"] == {}
     if sys.argv[1:] and "_meta" not in params:
         answer = {"error": {"code": -32022, "message": "Unsupported version"}}
     elif "cursor" in params:

@@ -92,7 +92,8 @@ impl Server {
         Self::launched(name, Launch { words, environment: Some(Vec::new()), folder: None })
     }
 
-    /// The servers of a file in the form that MCP clients use: `{"mcpServers": {NAME: {"command": …}}}`.
+    /// The servers of a file in the form that MCP clients use: `{"mcpServers": {NAME: {"command": …}}}`. It may
+    /// have comments.
     ///
     /// # Errors
     /// If it cannot be read, or names a variable that the environment lacks.
@@ -100,13 +101,12 @@ impl Server {
         let wrong = |cause: &dyn std::fmt::Display| Error(format!("{}: {cause}", path.display()));
         let text =
             std::fs::File::open(path).and_then(|file| std::io::read_to_string(toolbooth::text_reader(file)));
-        let file = toolbooth::json::parse(text.map_err(|cause| wrong(&cause))?.as_bytes())
+        let file = crate::hooks::settings::read(&text.map_err(|cause| wrong(&cause))?)
             .map_err(|cause| wrong(&cause))?;
         let listed = file.get("mcpServers").or(file.get("servers")).and_then(|servers| servers.as_object());
         let mut servers = Vec::new();
         for (name, entry) in listed.into_iter().flatten() {
-            let entry =
-                serde_json::from_value::<Entry>(entry.clone()).map_err(|cause| Error(cause.to_string()));
+            let entry = Entry::deserialize(entry).map_err(|cause| Error(cause.to_string()));
             let server =
                 entry.and_then(|entry| (!entry.disabled).then(|| entry.into_server(name)).transpose());
             servers.extend(server.map_err(|cause| wrong(&format!("the server `{name}`: {cause}")))?);

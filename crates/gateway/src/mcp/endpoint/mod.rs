@@ -23,7 +23,8 @@ use super::message::{
 };
 use super::relay::{Arrival, Outlet, Proxy, Turn};
 use super::servers::{self, Server};
-use super::{Error, blocking, token};
+use super::{Error, blocking};
+use crate::random;
 use crate::serve::{Acting, ApiError, Identity, Service, ToolsRun};
 use pool::{Connection, Key, Pool};
 use reply::Reply;
@@ -175,7 +176,7 @@ impl Visit<'_> {
     }
 
     async fn begin_session(self, hello: Message) -> Result<Response, ApiError> {
-        let name = token().map_err(|fault| ApiError::unavailable(fault.message))?;
+        let name = random::token().map_err(|cause| ApiError::unavailable(cause.to_string()))?;
         let key = self.key(Some(name.clone()));
         let mut reply = self.ask(&self.open(key.clone())?, hello, false);
         if reply.first().await.is_some_and(|answer| answer.get("error").is_some()) {

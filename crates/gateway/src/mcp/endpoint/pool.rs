@@ -3,14 +3,14 @@
 //! No two principals share a server's process or session, since what it says by itself does not say whom it is for.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
-use crate::mcp::lock;
 use crate::mcp::relay::{Outlet, Proxy, Relay};
 use crate::serve::Acting;
 
@@ -45,20 +45,20 @@ impl Pool {
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<Arc<Connection>> {
-        lock(&self.connections).get(key).cloned().inspect(|connection| connection.touch())
+        self.connections.lock().get(key).cloned().inspect(|connection| connection.touch())
     }
 
     /// Clients often leave without a word, so a full pool drops the connection that has been idle longest: the
     /// owner's own, if it has one, so that one who reconnects in a loop pushes nobody else out. Nothing if all are in use.
     pub(super) fn open(&self, key: Key, acting: &Acting) -> Option<Arc<Connection>> {
-        let mut connections = lock(&self.connections);
+        let mut connections = self.connections.lock();
         if let Some(connection) = connections.get(&key) {
             connection.touch();
             return Some(connection.clone());
         } else if connections.len() >= self.most {
             let idle = connections.iter().filter(|(_, connection)| connection.is_idle());
             let oldest = idle
-                .min_by_key(|(other, each)| (other.owner != key.owner, *lock(&each.last_used)))?
+                .min_by_key(|(other, each)| (other.owner != key.owner, *each.last_used.lock()))?
                 .0
                 .clone();
             self.retire(connections.remove(&oldest));
@@ -76,7 +76,7 @@ impl Pool {
     }
 
     pub(super) fn close(&self, key: &Key) {
-        self.retire(lock(&self.connections).remove(key));
+        self.retire(self.connections.lock().remove(key));
     }
 
     pub(super) fn close_idle(&self) {
@@ -84,13 +84,13 @@ impl Pool {
             if !connection.is_idle() {
                 connection.touch();
             }
-            lock(&connection.last_used).elapsed() > MAX_IDLE
+            connection.last_used.lock().elapsed() > MAX_IDLE
         };
-        self.retire(lock(&self.connections).extract_if(has_lapsed).map(|(_, connection)| connection));
+        self.retire(self.connections.lock().extract_if(has_lapsed).map(|(_, connection)| connection));
     }
 
     pub(super) async fn close_all(&self) {
-        self.retire(lock(&self.connections).drain().map(|(_, connection)| connection));
+        self.retire(self.connections.lock().drain().map(|(_, connection)| connection));
         self.closing.close();
         self.closing.wait().await;
     }
@@ -104,7 +104,7 @@ impl Pool {
 
 impl Connection {
     fn touch(&self) {
-        *lock(&self.last_used) = Instant::now();
+        *self.last_used.lock() = Instant::now();
     }
 
     /// A request that is being read holds the connection too.

@@ -15,7 +15,7 @@ use super::request::{Answer, Request};
 use super::{MAX_IN_FLIGHT, Peer};
 use crate::mcp::content::Slots;
 use crate::mcp::message::{self, Fault, INVALID_PARAMS, WITHHELD};
-use crate::mcp::{blocking, lock, tools};
+use crate::mcp::{blocking, tools};
 use crate::serve::Acting;
 use crate::terms;
 
@@ -107,7 +107,7 @@ impl Request {
         let is_paused = is_of_type(&answer, "input_required");
         let answer = self.conclude(&catalog.booth, peer, &started.origin, answer).await;
         if is_paused {
-            let paused = &mut lock(&self.relay.state).paused;
+            let paused = &mut self.relay.state.lock().paused;
             paused.retain(|call| call.time.elapsed() < MAX_PAUSE);
             paused.truncate(MAX_IN_FLIGHT);
             paused.push_front(Started { time: Instant::now(), ..started });
@@ -172,7 +172,7 @@ impl Request {
                 && call.origin.session == self.acting.session
                 && call.time.elapsed() < MAX_PAUSE
         };
-        let paused = &mut lock(&self.relay.state).paused;
+        let paused = &mut self.relay.state.lock().paused;
         paused.remove(paused.iter().position(is_same).filter(|_| is_resumed)?)
     }
 

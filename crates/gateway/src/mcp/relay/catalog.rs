@@ -15,7 +15,7 @@ use super::request::{Answer, MAX_LISTED, Request};
 use super::{Peer, held};
 use crate::mcp::headers::Marks;
 use crate::mcp::message::{self, Fault, WITHHELD};
-use crate::mcp::{blocking, content, lock, tools};
+use crate::mcp::{blocking, content, tools};
 
 /// A stateless server tells only its subscribers of a change, so a list is asked for again when it is this old,
 const MAX_AGE: Duration = Duration::from_secs(300);
@@ -67,7 +67,7 @@ impl List {
 impl Request {
     /// A call is judged against the server's whole list of tools, whether or not the client has asked for it.
     pub(super) async fn catalog_for(&self, peer: &Peer, tool: &str) -> Result<Arc<Catalog>, Fault> {
-        let (known, changes) = (lock(&peer.catalog).clone(), peer.upstream.changes());
+        let (known, changes) = (peer.catalog.lock().clone(), peer.upstream.changes());
         let is_current = |list: &List| {
             list.changes == changes
                 && list.time.elapsed() < if list.get(tool).is_some() { MAX_AGE } else { MAX_AGE_IF_MISSING }
@@ -87,7 +87,7 @@ impl Request {
             },
         };
         let catalog = self.catalog(peer, list).await;
-        *lock(&peer.catalog) = Some(catalog.clone());
+        *peer.catalog.lock() = Some(catalog.clone());
         Ok(catalog)
     }
 
@@ -144,7 +144,7 @@ impl Request {
         is_whole: bool,
     ) -> Result<(Vec<Value>, bool), Fault> {
         let catalog = self.catalog(peer, Arc::new(List::new(&page, changes))).await;
-        *lock(&peer.catalog) = is_whole.then(|| catalog.clone());
+        *peer.catalog.lock() = is_whole.then(|| catalog.clone());
         let (policy, server) = (catalog.booth.policy(), &peer.upstream.server);
         let role = self.acting.principal.role();
         let (mut tickets, mut is_unchecked) = (Vec::new(), false);
@@ -197,7 +197,7 @@ impl Request {
 
     /// A client in a session asks for the list again only when it is told to.
     fn announce_once_answered(&self, ticket: String) {
-        if self.is_stateless() || !lock(&self.relay.state).awaited_changes.insert(ticket.clone()) {
+        if self.is_stateless() || !self.relay.state.lock().awaited_changes.insert(ticket.clone()) {
             return;
         }
         let (booth, outlet) = (self.booth.clone(), self.relay.background.clone());

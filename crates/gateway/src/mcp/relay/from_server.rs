@@ -7,7 +7,6 @@ use toolbooth::json::Object;
 use super::call::Origin;
 use super::request::Request;
 use super::{Asker, MAX_IN_FLIGHT};
-use crate::mcp::lock;
 use crate::mcp::message::{self, Fault, INTERNAL_ERROR, METHOD_NOT_FOUND, Message, WITHHELD};
 
 /// Those that hold no content for the model. A server asks about tasks when the client runs one for it.
@@ -80,7 +79,7 @@ impl Request {
         }
         self.judge_question(method, body.get_mut("params")).await?;
         let spare = self.relay.own_id();
-        let asked = &mut lock(&self.relay.state).asked;
+        let asked = &mut self.relay.state.lock().asked;
         if asked.len() >= MAX_IN_FLIGHT {
             return Err(Fault::new(
                 INTERNAL_ERROR,
@@ -126,7 +125,7 @@ impl Request {
     /// Forgets a server's question, and returns the id under which the client knows it.
     fn withdraw(&self, server: usize, own_id: &Value) -> Option<Value> {
         let is_meant = |_: &String, asker: &mut Asker| matches!(asker, Asker::Server { peer, id } if *peer == server && id == own_id);
-        let (shown, _) = lock(&self.relay.state).asked.extract_if(is_meant).next()?;
+        let (shown, _) = self.relay.state.lock().asked.extract_if(is_meant).next()?;
         serde_json::from_str(&shown).ok()
     }
 

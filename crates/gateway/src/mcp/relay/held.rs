@@ -17,8 +17,9 @@ use super::catalog::Catalog;
 use super::request::Request;
 use super::{Asker, Peer};
 use crate::html::is_invisible;
+use crate::mcp::blocking;
 use crate::mcp::message::{self, Fault};
-use crate::mcp::{blocking, lock, token};
+use crate::random;
 
 /// How long a user has to answer.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(15 * 60);
@@ -116,7 +117,7 @@ impl Request {
     async fn ask_by_request(&self, question: Value, ticket: &str) -> bool {
         let (id, (sender, response)) = (self.relay.own_id(), oneshot::channel());
         {
-            let asked = &mut lock(&self.relay.state).asked;
+            let asked = &mut self.relay.state.lock().asked;
             asked.retain(|_, asker| !matches!(asker, Asker::Proxy(waiting) if waiting.is_closed()));
             asked.insert(id.to_string(), Asker::Proxy(sender));
         }
@@ -149,7 +150,7 @@ impl Request {
         let for_server = params.iter().filter(|(key, _)| RESUMING.contains(&key.as_str()));
         let for_server = for_server.map(|(key, value)| (key.clone(), value.clone())).collect();
         let asked = Asked { approval_id: ticket.to_owned(), call: digest(call), for_server };
-        let (name, until) = (token().ok()?, Timestamp::now().checked_add(TIME_TO_ANSWER).ok()?);
+        let (name, until) = (random::token().ok()?, Timestamp::now().checked_add(TIME_TO_ANSWER).ok()?);
         blocking(|| self.booth.store().put_document(DOCUMENTS, &name, &asked, &Keep::until(until)))
             .await
             .ok()?;

@@ -11,11 +11,12 @@ mod tasks;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc, oneshot};
@@ -24,10 +25,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolbooth::{Booth, InvalidEvent};
 
+use super::blocking;
 use super::message::{self, Fault, INTERNAL_ERROR, INVALID_REQUEST, Message, Unreadable};
 use super::servers::Server;
 use super::upstream::{Cancellation, Inbox, Upstream};
-use super::{blocking, lock};
 use crate::serve::Acting;
 use request::Request;
 pub(super) use streams::{Outlet, Turn, Turns};
@@ -148,7 +149,7 @@ impl Relay {
             Message::Notification { method, mut body } if method == "notifications/cancelled" => {
                 let words = body.get_mut("params").map(Value::take).unwrap_or_default();
                 let flight =
-                    words.get("requestId").and_then(|id| lock(&self.state).in_flight.remove(&id.to_string()));
+                    words.get("requestId").and_then(|id| self.state.lock().in_flight.remove(&id.to_string()));
                 // The server is told as the request is dropped, if it ever heard of it.
                 let task = flight.map(|(task, cancellation)| {
                     let _ = cancellation.set(words);
@@ -189,7 +190,7 @@ impl Relay {
 
     fn start(self: &Arc<Self>, id: Value, method: String, body: Value, arrival: Arrival) -> Accepted {
         let Arrival { acting, outlet, headers, turn } = arrival;
-        let (key, mut state) = (id.to_string(), lock(&self.state));
+        let (key, mut state) = (id.to_string(), self.state.lock());
         let room = match self.room.clone().try_acquire_owned() {
             Ok(room) if !state.in_flight.contains_key(&key) => room,
             room => {
@@ -210,7 +211,7 @@ impl Relay {
             let answer = answer.unwrap_or_else(|_| Err(Fault::new(INTERNAL_ERROR, "the proxy failed")));
             {
                 // The id is free before the client can learn that it is.
-                let mut state = lock(&request.relay.state);
+                let mut state = request.relay.state.lock();
                 let key = request.id.to_string();
                 if state.in_flight.get(&key).is_some_and(|(_, own)| Arc::ptr_eq(own, &request.cancellation)) {
                     state.in_flight.remove(&key);
@@ -246,7 +247,7 @@ impl Relay {
     }
 
     async fn pass_response(&self, id: &Value, mut body: Value) {
-        let asker = lock(&self.state).asked.remove(&id.to_string());
+        let asker = self.state.lock().asked.remove(&id.to_string());
         match asker {
             Some(Asker::Proxy(waiting)) => drop(waiting.send(body)),
             Some(Asker::Server { peer, id }) => {
@@ -269,7 +270,7 @@ impl Relay {
     }
 
     fn own_id(&self) -> Value {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.own_ids += 1;
         format!("toolbooth/{}", state.own_ids).into()
     }

@@ -1,8 +1,9 @@
 //! One request of the client, from its method to its answer.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -14,7 +15,8 @@ use crate::mcp::message::{
     self, CLIENT_CAPABILITIES, Fault, INTERNAL_ERROR, Message, PROTOCOL_VERSION, WITHHELD,
 };
 use crate::mcp::upstream::{Cancellation, Sending};
-use crate::mcp::{blocking, content, lock, token};
+use crate::mcp::{blocking, content};
+use crate::random;
 use crate::serve::Acting;
 
 /// How long a server has for what the proxy asks by itself. Clients commonly give up after a minute.
@@ -89,9 +91,12 @@ impl Request {
                     None => Box::pin(self.ask_several(method, body)).await?,
                 };
                 if let Some(hello) = hello.filter(|_| answer.get("result").is_some()) {
-                    let _ = self.relay.hello.set((hello, token()?));
+                    let name =
+                        random::token().map_err(|cause| Fault::new(INTERNAL_ERROR, cause.to_string()))?;
+                    let _ = self.relay.hello.set((hello, name));
                 }
                 self.redact(message::outcome_of(&mut answer)).await;
+                answer.get_mut("result").into_iter().for_each(content::keep_private);
                 Ok(answer)
             }
             _ if CONTENT_METHODS.contains(&method) || self.booth.policy().relays(method) => {
@@ -107,7 +112,7 @@ impl Request {
 
     /// Sends the client's request, after which its later messages may follow.
     pub(super) async fn forward(&self, peer: &Peer, body: &mut Value, headers: HeaderMap) -> Answer {
-        let turn = lock(&self.turn).take();
+        let turn = self.turn.lock().take();
         self.exchange(peer, body, Sending { headers, cancellation: self.cancellation.clone(), turn }).await
     }
 
@@ -169,7 +174,7 @@ impl Request {
 
     /// Lets the client's later messages go ahead, since this one will take a while.
     pub(super) fn give_way(&self) {
-        lock(&self.turn).take();
+        self.turn.lock().take();
     }
 
     pub(super) async fn redact(&self, value: Option<&mut Value>) {

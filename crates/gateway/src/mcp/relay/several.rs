@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::Peer;
 use super::request::{Answer, Request, in_time};
-use crate::mcp::lock;
 use crate::mcp::message::{self, Fault, INVALID_PARAMS, METHOD_NOT_FOUND, UNSUPPORTED_VERSION};
 use crate::mcp::servers::SEPARATOR;
 use crate::mcp::upstream::Sending;
@@ -231,7 +230,7 @@ impl Request {
                 claims.iter().filter_map(|claim| Some((claim.fit(uri)?, std::cmp::Reverse(claim.peer))));
             fits.max().map(|((kind, _), peer)| (kind, peer.0))
         };
-        let mut found = best(&lock(&self.relay.state).claims);
+        let mut found = best(&self.relay.state.lock().claims);
         if found.is_none_or(|(kind, _)| kind == Fit::Scheme) {
             let mut claims = Vec::new();
             let kinds = [
@@ -249,7 +248,7 @@ impl Request {
                 }
             }
             found = best(&claims);
-            lock(&self.relay.state).claims = claims;
+            self.relay.state.lock().claims = claims;
         }
         let unknown =
             || Fault::new(INVALID_PARAMS, "no server lists such a resource").with(json!({ "uri": uri }));

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -16,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Exchange, Inbox, OnDrop, Sending, cancelled, failure, stopped, unreadable};
 use crate::lines;
-use crate::mcp::lock;
 use crate::mcp::message::{self, Fault, Message, Unreadable};
 use crate::mcp::servers::Launch;
 
@@ -143,7 +143,7 @@ impl Process {
             (request.get("id").cloned().unwrap_or_default(), request.pointer(PROGRESS_TOKEN).cloned());
         let is_subscription = request.get("method").is_some_and(|method| method == "subscriptions/listen");
         let id = {
-            let mut pending = lock(&self.pending);
+            let mut pending = self.pending.lock();
             if self.has_ended() {
                 return Err(stopped());
             }
@@ -176,7 +176,7 @@ impl Process {
 
         let (process, words) = (self.clone(), sending.cancellation.clone());
         let cancel = move || {
-            if lock(&process.pending).requests.remove(&id.to_string()).is_some() {
+            if process.pending.lock().requests.remove(&id.to_string()).is_some() {
                 let _ = process.input.try_send(message::line(&cancelled(&id, &words)));
             }
         };
@@ -194,7 +194,7 @@ impl Process {
     /// The request that a message is about, with the client's id or token put back in the message. These
     /// transports do not say whose a log line or a question is, so it goes with the latest request.
     fn addressee(&self, message: &mut Message) -> Option<Waiter> {
-        let mut pending = lock(&self.pending);
+        let mut pending = self.pending.lock();
         let by_id = |id: &Value| pending.requests.get(&id.to_string()).cloned();
         let latest = || {
             pending
@@ -230,7 +230,7 @@ impl Process {
     }
 
     fn end(&self) {
-        let mut pending = lock(&self.pending);
+        let mut pending = self.pending.lock();
         self.ended.cancel();
         pending.requests.clear();
     }
