@@ -43,6 +43,15 @@ def test_a_policy_drafted_from_a_server_guards_that_server(tmp_path):
     )
     assert doctor(crm=proxied("missing.yaml")) == (1, {"mcp crm": ("failed", None)})
 
+    # As VS Code and `claude mcp add` write them.
+    (tmp_path / "home/.claude.json").write_text(
+        json.dumps({"projects": {str(tmp_path): {"mcpServers": {"local": bare}}}})
+    )
+    assert doctor(crm=proxied("${workspaceFolder}/toolbooth.yaml"), asks=proxied("${input:policy}")) == (
+        0,
+        {"mcp crm": ("ok", "unknown_tool"), "mcp asks": ("warning", None), "mcp local": ("warning", None)},
+    )
+
 
 def test_doctor_probes_a_running_service(serve, tmp_path):
     server = serve("tools: { '*': {} }\nrules: [{ id: nothing, action: deny, tools: ['*'] }]")

@@ -1,11 +1,10 @@
 //! `toolbooth keys`
 
-use serde_json::Value;
 use toolbooth::policy::Period;
 use toolbooth_gateway::serve::keys::{self, Created, NewKey};
 use toolbooth_gateway::serve::{Grant, Scope};
 
-use crate::mcp::attribute;
+use crate::caller::Caller;
 use crate::options::Options;
 use crate::output::{self, Exit, Listing, or_dash};
 
@@ -32,18 +31,11 @@ pub(crate) enum Command {
 pub(crate) struct Create {
     /// The principal that an agent key is; else the name that records give its holder
     name: String,
-    /// agent, backend, reviewer, auditor, admin or monitor
+    /// agent, backend, reviewer, auditor, admin or monitor. A reviewer or auditor may reveal what --role is cleared for
     #[arg(long)]
     scope: Scope,
-    /// The principal's role. For a reviewer or an auditor, its clearance says what they may reveal
-    #[arg(long)]
-    role: Option<String>,
-    /// A further attribute of the principal; the value is JSON, or else text
-    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
-    attribute: Vec<(String, Value)>,
-    /// An attribute for rules to read as `context.NAME`
-    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
-    context: Vec<(String, Value)>,
+    #[command(flatten)]
+    caller: Caller,
     /// Let an agent key set `context.NAME` for itself
     #[arg(long, value_name = "NAME")]
     own_context: Vec<String>,
@@ -55,13 +47,13 @@ pub(crate) struct Create {
 pub(crate) fn run(command: Command, options: &Options) -> anyhow::Result<Exit> {
     let store = options.open_store()?;
     let listed = match command {
-        Command::Create(Create { name, scope, role, attribute, context, own_context, expires }) => {
+        Command::Create(Create { name, scope, caller, own_context, expires }) => {
             if scope == Scope::Agent {
-                warn_of_role(role.as_deref(), options);
+                warn_of_role(caller.role.as_deref(), options);
             }
-            let (attributes, context) = (attribute.into_iter().collect(), context.into_iter().collect());
+            let (attributes, context) = (caller.attributes(), caller.context());
             let new = NewKey {
-                grant: Grant { role, attributes, context, own_context },
+                grant: Grant { role: caller.role, attributes, context, own_context },
                 expires_at: expires.map(keys::expiry),
                 ..NewKey::new(name, scope)
             };

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod caller;
 mod check;
 mod console;
 mod demo;

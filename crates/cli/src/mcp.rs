@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::Value;
-use toolbooth::{Booth, Principal, RiskLevel};
+use toolbooth::{Booth, RiskLevel};
 use toolbooth_gateway::mcp::{self, Endpoint, Server};
 use toolbooth_gateway::serve::{Acting, Service};
 use toolbooth_gateway::terms::{WAIT, wait};
 
+use crate::caller::Caller;
 use crate::options::Options;
 use crate::output::{self, Exit, Usage};
 
 #[derive(clap::Args)]
+#[command(override_usage = "toolbooth mcp [OPTIONS] <--url <URL> | --config <FILE> | -- <COMMAND>...>")]
 #[command(group = clap::ArgGroup::new("place").required(true), after_help = "Examples:
   toolbooth mcp --policy git.yaml --role developer -- mcp-server-git --repository .
   toolbooth mcp --url https://crm.example/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'")]
@@ -21,15 +22,8 @@ pub(crate) struct Arguments {
     /// The principal's id [default: anonymous]
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
-    /// The principal's role
-    #[arg(long)]
-    role: Option<String>,
-    /// A further attribute of the principal; the value is JSON, or else text
-    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
-    attribute: Vec<(String, Value)>,
-    /// An attribute for rules to read as `context.NAME`, such as cwd=/home/me/app
-    #[arg(long, value_name = "NAME=VALUE", value_parser = attribute)]
-    context: Vec<(String, Value)>,
+    #[command(flatten)]
+    caller: Caller,
     /// The session [default: one for the principal, across servers and restarts]
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
@@ -75,26 +69,17 @@ pub(crate) struct Served {
 
 pub(crate) fn run(arguments: Arguments, options: &Options) -> anyhow::Result<Exit> {
     let servers = arguments.servers()?;
-    let Arguments { user, role, attribute, context, session, risk_level, wait, .. } = arguments;
-    let named = user
-        .map(|id| ("id".to_owned(), id.into()))
-        .into_iter()
-        .chain(role.map(|role| ("role".to_owned(), role.into())));
-    let principal = attribute
-        .into_iter()
-        .chain(named)
-        .fold(Principal::default(), |principal, (name, value)| principal.with(&name, value));
+    let Arguments { user, caller, session, risk_level, wait, .. } = arguments;
     let booth = Booth::new(options.load_policy()?, options.open_store()?);
-    if !booth.policy().admits(principal.role()) {
-        let roles = booth.policy().roles().collect::<Vec<_>>().join(", ");
+    if let Some(roles) = caller.lacks_role_of(booth.policy()) {
         output::warn(&format!("every call will be denied as unknown_role: give --role with one of {roles}"));
     }
     if let Err(cause) = booth.store().ensure() {
         output::warn(&format!("every call will be denied until the store answers: {cause}"));
     }
 
-    let acting =
-        Acting { principal, session, risk_level, context: context.into_iter().collect(), trace_id: None };
+    let (principal, context) = (caller.principal(user.as_deref()), caller.context());
+    let acting = Acting { principal, session, risk_level, context, trace_id: None };
     match mcp::proxy(booth, acting, servers, wait)?.filter(|status| !status.success()) {
         Some(status) => anyhow::bail!("the server stopped ({status})"),
         None => Ok(Exit::Success),
@@ -141,9 +126,4 @@ pub(crate) fn with_headers(server: Server, headers: &[String]) -> Result<Server,
         let (name, value) = header.split_once(':').ok_or(Usage("give --header as 'NAME: VALUE'".into()))?;
         server.with_header(name, value).map_err(usage)
     })
-}
-
-pub(crate) fn attribute(text: &str) -> Result<(String, Value), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-    Ok((name.to_owned(), toolbooth::json::parse(value.as_bytes()).unwrap_or_else(|_| value.into())))
 }

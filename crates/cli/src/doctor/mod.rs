@@ -71,7 +71,7 @@ pub(crate) fn run(arguments: &Arguments, options: &Options) -> Result<Exit> {
     let (project, home) = (std::env::current_dir()?, dirs::home_dir());
     report.own_files();
     hooks::examine(&mut report, &project, home.as_deref());
-    mcp::examine(&mut report, &arguments.mcp_config, home.as_deref());
+    mcp::examine(&mut report, &arguments.mcp_config, &project, home.as_deref());
     if let Some(url) = &arguments.url {
         serve::examine(&mut report, url, arguments.key.as_deref());
     }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use toolbooth::LoadError;
+use toolbooth::{LoadError, Policy};
 use toolbooth_gateway::hooks::Host;
-use toolbooth_gateway::hooks::settings::Settings;
+use toolbooth_gateway::hooks::settings::{Settings, TIMEOUT_SECONDS};
 
+use super::Command::{ClaudeCode, Codex, Cursor, Gemini};
 use super::{command_line, locations};
 use crate::options::Options;
 use crate::output::{self, Exit, Usage};
@@ -65,19 +66,7 @@ pub(super) fn install(Install { target, pin, more }: &Install, options: &Options
         pin.then(|| ["--policy-digest".to_owned(), policy.digest().to_owned()]).into_iter().flatten(),
     );
     words.extend(more.iter().cloned());
-    let parsed = <crate::Cli as clap::Parser>::try_parse_from(&words);
-    let parsed =
-        parsed.map_err(|error| Usage(error.to_string().lines().next().unwrap_or_default().to_owned()))?;
-    if parsed.options.json {
-        return Err(Usage("with --json the hook would print verdicts, which no host heeds".into()).into());
-    }
-    let role = more.iter().skip_while(|word| *word != "--role").nth(1).map(String::as_str);
-    if !policy.admits(role.or_else(|| more.iter().find_map(|word| word.strip_prefix("--role=")))) {
-        let roles = policy.roles().collect::<Vec<_>>().join(", ");
-        return Err(
-            Usage(format!("every call would be denied: add `-- --role ROLE`, with one of {roles}")).into()
-        );
-    }
+    check(&words, &policy)?;
     let command = command_line::join(&words)?;
     let next = match target.host {
         Host::ClaudeCode => "Start Claude Code anew",
@@ -115,6 +104,33 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>> {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         other => Ok(Some(other.map_err(|cause| Usage(format!("cannot read {}: {cause}", path.display())))?)),
     }
+}
+
+/// Refuses a hook that would block every call, or none.
+fn check(words: &[String], policy: &Policy) -> Result<(), Usage> {
+    let parsed = <crate::Cli as clap::Parser>::try_parse_from(words).map_err(|error| {
+        let cause = error.to_string();
+        let cause = cause.lines().next().and_then(|line| line.strip_prefix("error: "));
+        Usage(cause.unwrap_or("only options of the hook go after `--`").to_owned())
+    })?;
+    let crate::Command::Hook(ClaudeCode(hook) | Codex(hook) | Cursor(hook) | Gemini(hook)) = &parsed.command
+    else {
+        return Ok(());
+    };
+    let fault = if parsed.options.json {
+        "with --json the hook would print verdicts, which no host heeds".to_owned()
+    } else if let Some(roles) = hook.caller.lacks_role_of(policy) {
+        format!("every call would be denied: add `-- --role ROLE`, with one of {roles}")
+    } else if hook.deadline.0.unsigned_abs().as_secs() >= TIMEOUT_SECONDS {
+        format!(
+            "--deadline must be under {TIMEOUT_SECONDS}s, after which the host gives up and runs the call"
+        )
+    } else if hook.workspace.iter().any(|folder| folder.is_relative()) {
+        "give --workspace an absolute path: the hook starts in whichever folder the agent is in".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Usage(fault))
 }
 
 fn edit(

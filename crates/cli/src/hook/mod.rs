@@ -13,9 +13,10 @@ use anyhow::{Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::Value;
 use toolbooth::policy::Period;
-use toolbooth::{Body, Booth, Event, MAX_EVENT_BYTES, Principal, ReasonCode, RiskLevel, Store, Verdict};
+use toolbooth::{Body, Booth, Event, MAX_EVENT_BYTES, ReasonCode, RiskLevel, Store, Verdict};
 use toolbooth_gateway::hooks::{self, Host, Reply, Request, Surroundings};
 
+use crate::caller::Caller;
 use crate::options::{self, Options};
 use crate::output::{self, Exit};
 
@@ -56,15 +57,8 @@ pub(crate) struct Arguments {
     /// The principal's id [default: the host's name]
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
-    /// The principal's role
-    #[arg(long)]
-    role: Option<String>,
-    /// A further attribute of the principal; the value is JSON, or else text
-    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::mcp::attribute)]
-    attribute: Vec<(String, Value)>,
-    /// An attribute for rules to read as `context.NAME`
-    #[arg(long, value_name = "NAME=VALUE", value_parser = crate::mcp::attribute)]
-    context: Vec<(String, Value)>,
+    #[command(flatten)]
+    caller: Caller,
     /// A further folder that counts as part of the project
     #[arg(long, value_name = "FOLDER")]
     workspace: Vec<PathBuf>,
@@ -177,10 +171,6 @@ fn template(
     options: &Options,
     store: &Store,
 ) -> Event {
-    let mut principal = Principal::new(arguments.user.as_deref().unwrap_or(named.name()));
-    for (name, value) in &arguments.attribute {
-        principal = principal.with(name, value.clone());
-    }
     let home = dirs::home_dir();
     let own_settings = home.as_deref().map(|home| request.host.user_settings(home));
     let absolute = |path: &PathBuf| std::path::absolute(path).ok();
@@ -191,10 +181,9 @@ fn template(
         guarded: locations::guarded(options).into_iter().chain(own_settings).collect(),
     };
     let mut context = surroundings.context(request, store);
-    context.extend(arguments.context.iter().cloned());
-    let principal = arguments.role.iter().fold(principal, Principal::with_role);
+    context.extend(arguments.caller.context());
     Event {
-        principal,
+        principal: arguments.caller.principal(Some(arguments.user.as_deref().unwrap_or(named.name()))),
         context,
         risk_level: arguments.risk_level,
         ..Event::new(Body::Reply(Default::default()))
