@@ -76,6 +76,13 @@ fn each_host_is_answered_in_words_that_it_heeds() {
         scratch.hook(Host::Gemini, &shell(Host::Gemini, "sudo ls"))["systemMessage"],
         "toolbooth: the rule `privilege` asks to confirm `run_shell_command` (it takes or grants more rights)."
     );
+    let described =
+        Scratch::new(&PRESET.replace("it takes or grants more rights", "a; b, while the rule `c` d"));
+    assert_eq!(
+        described.hook(Host::Gemini, &shell(Host::Gemini, "sudo git push -f"))["systemMessage"],
+        "toolbooth: the rule `force-push` asks to confirm `run_shell_command` (it rewrites or deletes history on a \
+         remote); the rule `privilege` asks to confirm `run_shell_command` (a; b, while the rule `c` d)."
+    );
     let trusted_server = call_payload(Host::Gemini, "mcp_db_drop_table", json!({}));
     assert_eq!(decision(&scratch.hook(Host::Gemini, &trusted_server)), "deny");
     let unattended = scratch.run("hook gemini --no-ask", shell(Host::Gemini, "git push -f").to_string());
@@ -264,7 +271,15 @@ fn what_could_not_work_is_not_installed() {
         assert_eq!(scratch.read("s.json"), text);
     }
     scratch.write("roles.yaml", MASKING);
-    for options in ["--policy missing.yaml", "--policy roles.yaml", "-- --rol x", "-- --json"] {
+    for options in [
+        "--policy missing.yaml",
+        "--policy roles.yaml",
+        "-- --rol x",
+        "-- --json",
+        "-- --help",
+        "-- --deadline 60s",
+        "-- --workspace ../shared",
+    ] {
         assert_eq!(scratch.at_home(&format!("hook install codex --global {options}")).status, 2, "{options}");
     }
     assert!(!scratch.0.path().join("home/.codex").exists());

@@ -247,6 +247,11 @@ impl Policy {
         self.written.roles.get(role).is_some()
     }
 
+    /// The `description` of the rule with this id.
+    pub fn description_of(&self, rule: &str) -> Option<&str> {
+        self.written.rules.all().iter().find(|each| each.id == rule)?.description.as_deref()
+    }
+
     /// The terms on which `role` may use `tool`, or nothing if every such call would be denied.
     pub fn terms(&self, role: Option<&str>, tool: &str) -> Option<ToolTerms> {
         let plan = self.plan(tool).filter(|plan| {
