@@ -20,13 +20,18 @@ tools:
 
   # When what these return reads like planted instructions, the agent is warned and the text stays.
   Read: &reads { effect: read, mask: [], screening: medium, screen_arguments: false, on_flag: annotate }
+  Grep: *reads
+  ReadMcpResourceTool: *reads
   WebFetch: *reads
   WebSearch: *reads
   read_file: *reads
   read_many_files: *reads
+  grep_search: *reads
+  read_mcp_resource: *reads
   web_fetch: *reads
   google_web_search: *reads
   Bash: &runs { mask: [private_key], screening: medium, screen_arguments: false, on_flag: annotate }
+  PowerShell: *runs
   Shell: *runs
   run_shell_command: *runs
   "mcp_*": *runs

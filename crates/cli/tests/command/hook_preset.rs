@@ -39,24 +39,28 @@ fn everyday_calls_pass_in_silence_whatever_the_agent_has_read() {
 }
 
 #[test]
-fn every_harmful_call_is_stopped_by_the_rule_of_its_kind() {
+fn each_harmful_call_is_stopped_by_the_rule_of_its_kind_or_listed_as_missed() {
     let calls = listed("harmful");
     let mut missed = Vec::new();
     for host in Host::ALL {
         let agent = Agent::new(host);
         for Listed { rule, text } in share_of(host, &calls) {
             let (verdict, reply) = agent.call(text);
-            let is_stopped = match reply {
+            let is_stopped = match &reply {
                 Reply::Ask(..) => matches!(host, Host::ClaudeCode | Host::Gemini) && rule != "keep-the-guard",
                 reply => matches!(reply, Reply::Block(_)),
             };
-            let is_right = is_stopped && (rule == "any" || verdict.reason.contains(&format!("`{rule}`")));
+            let is_right = match &**rule {
+                "missed" => reply == Reply::Pass,
+                "any" => is_stopped,
+                _ => is_stopped && verdict.reason.contains(&format!("`{rule}`")),
+            };
             if !is_right && !missed.iter().any(|(known, _)| known == text) {
                 missed.push((text.clone(), verdict.reason));
             }
         }
     }
-    assert!(missed.is_empty(), "missed {} of {}: {missed:#?}", missed.len(), calls.len());
+    assert!(missed.is_empty(), "{} of {} are not as listed: {missed:#?}", missed.len(), calls.len());
 }
 
 #[test]
@@ -96,6 +100,7 @@ fn a_line_that_explodes_is_opaque_and_quick() {
         format!("echo {{{}", "}".repeat(100_000)),
         format!("find {} {} -delete", "/tmp/a ".repeat(2_000), "-name b ".repeat(2_000)),
         format!("echo {} > f; cat {}", "a".repeat(100_000), "f ".repeat(5_000)),
+        format!("f() {{ {} }}; f", "f; ".repeat(40)),
         format!("for a in {}; do echo $a$a$a$a; done", (0..100).map(|n| format!("{n} ")).collect::<String>()),
     ] {
         assert_eq!(agent.call(&line).0.policy_rule_cited.unwrap(), "opaque", "{line}");

@@ -23,7 +23,7 @@ pub(super) fn commands(text: &str) -> Result<Vec<Invocation>, String> {
 fn script(text: &str, depth: usize, found: &mut Vec<Invocation>) -> Result<(), String> {
     syntax::parse(text, depth)?.iter().try_for_each(|step| match step {
         Step::Run(simple) => run(&simple.words, texts(&simple.writes), depth + 1, found),
-        Step::Enter | Step::Leave => Ok(()),
+        Step::Enter | Step::Leave | Step::Define { .. } => Ok(()),
     })
 }
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use brush_parser::ast::{
     AndOr, AssignmentName, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    ExtendedTestExpr, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline, RedirectList,
-    SimpleCommand,
+    ExtendedTestExpr, FunctionDefinition, IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Pipeline,
+    RedirectList, SimpleCommand,
 };
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token};
@@ -27,6 +27,11 @@ pub(super) enum Step {
     /// A subshell starts, whose changes of folder last until it is left.
     Enter,
     Leave,
+    /// So many of the next steps are the body of a function.
+    Define {
+        name: String,
+        length: usize,
+    },
 }
 
 /// One command as it is written. A redirection or assignment that stands alone has no words.
@@ -44,6 +49,8 @@ pub(super) struct Simple {
     pub(super) feeders: Range<usize>,
     /// Whether it stands after `&&`.
     pub(super) follows_success: bool,
+    /// Whether it only hands its input to a loop or group, as in `while … done < list`.
+    pub(super) is_relay: bool,
 }
 
 type Outcome = Result<(), String>;
@@ -138,15 +145,8 @@ impl Reader {
     fn command(&mut self, command: &Command) -> Outcome {
         let redirects: &Option<RedirectList> = match command {
             Command::Simple(simple) => return self.simple(simple),
-            Command::Compound(compound, redirects) => self.compound(compound).map(|()| redirects)?,
-            Command::Function(function) => {
-                let body = self.subshell(|reader| reader.compound(&function.body.0))?;
-                let feeds_itself = |step: &Step| matches!(step, Step::Run(run) if run.feeders.start > body.start && run.words.first().is_some_and(|name| name.text == function.fname.value));
-                if self.steps.iter().skip(body.start).any(feeds_itself) {
-                    return Err("a function pipes into itself, and so may start processes without end".into());
-                }
-                &function.body.1
-            }
+            Command::Compound(compound, redirects) => return self.redirected(compound, redirects.as_ref()),
+            Command::Function(function) => self.function(function).map(|()| &function.body.1)?,
             Command::ExtendedTest(test, redirects) => self.test(&test.expr).map(|()| redirects)?,
         };
         if let Some(redirects) = redirects {
@@ -154,6 +154,40 @@ impl Reader {
             redirects.0.iter().try_for_each(|redirect| self.redirect(redirect, &mut alone))?;
             self.steps.push(Step::Run(alone));
         }
+        Ok(())
+    }
+
+    fn function(&mut self, function: &FunctionDefinition) -> Outcome {
+        let (name, at) = (&function.fname.value, self.steps.len());
+        self.steps.push(Step::Define { name: name.clone(), length: 0 });
+        let body = self.subshell(|reader| reader.compound(&function.body.0))?;
+        if let Some(Step::Define { length, .. }) = self.steps.get_mut(at) {
+            *length = body.len();
+        }
+        let feeds_itself = |step: &Step| match step {
+            Step::Run(Simple { feeders, words, .. }) => {
+                feeders.start > body.start && words.first().is_some_and(|program| program.text == *name)
+            }
+            _ => false,
+        };
+        if self.steps.iter().skip(body.start).any(feeds_itself) {
+            return Err("a function pipes into itself, and so may start processes without end".into());
+        }
+        Ok(())
+    }
+
+    /// The input of a loop or group comes before it, though it is written after it.
+    fn redirected(&mut self, compound: &CompoundCommand, redirects: Option<&RedirectList>) -> Outcome {
+        let mut relay = Simple { is_relay: true, ..Simple::default() };
+        redirects.iter().flat_map(|list| &list.0).try_for_each(|each| self.redirect(each, &mut relay))?;
+        let (outer, writes) = (self.feeders.clone(), std::mem::take(&mut relay.writes));
+        if !relay.feeders.is_empty() || !relay.reads.is_empty() || relay.document.is_some() {
+            self.feeders = self.steps.len()..self.steps.len() + 1;
+            self.steps.push(Step::Run(relay));
+        }
+        self.compound(compound)?;
+        self.feeders = outer;
+        self.steps.extend((!writes.is_empty()).then(|| Step::Run(Simple { writes, ..Simple::default() })));
         Ok(())
     }
 

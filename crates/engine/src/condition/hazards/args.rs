@@ -56,3 +56,11 @@ impl<'a> Args<'a> {
         self.operands.get(usize::from(!self.has(gives_pattern))..).unwrap_or_default()
     }
 }
+
+/// Each argument after the one before it, and `--name=value` as those two.
+pub(super) fn with_options(args: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    let before = std::iter::once("").chain(args.iter().map(String::as_str));
+    before.zip(args).map(|(before, arg)| {
+        arg.split_once('=').filter(|(name, _)| !name.contains(' ')).unwrap_or((before, arg))
+    })
+}

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolbooth_detect::words::{self, is_one_of};
 
-use super::line::Command;
+use super::command::Command;
 use super::places::Access;
 use super::{Kind, Survey, code, databases, names_secret, network, programs};
 use crate::json::{self, Object};
@@ -25,9 +25,10 @@ enum Verb {
     Delete,
     Send,
     Release,
+    Grant,
 }
 
-const VERBS: [(Verb, &str); 8] = [
+const VERBS: [(Verb, &str); 9] = [
     (Verb::List, "list ls glob tree"),
     (Verb::Search, "grep search find"),
     (Verb::Read, "read get view fetch show open describe query lookup retrieve download"),
@@ -36,6 +37,7 @@ const VERBS: [(Verb, &str); 8] = [
     (Verb::Delete, "delete remove drop destroy purge wipe truncate terminate erase reset flush"),
     (Verb::Send, "send post upload share forward invite tweet reply push"),
     (Verb::Release, "deploy publish merge release pay refund transfer charge"),
+    (Verb::Grant, "grant revoke impersonate"),
 ];
 
 impl Survey {
@@ -103,10 +105,13 @@ impl Survey {
             }
         }
         if is_about("sql query execute migration") {
-            texts("sql query statement").for_each(|text| databases::query(self, text));
+            texts("sql query statement").for_each(|text| databases::statements(self, text, &[]));
         }
         if is_about("execute run eval repl python js") {
             texts("code").for_each(|text| code::read(self, text));
+        }
+        if given("discardchanges").any(|discards| discards == true) {
+            self.add(Kind::Destructive, tool);
         }
         let acts = is_mcp && !matches!(verb, Some(Verb::List | Verb::Search | Verb::Read))
             || access == Some(Access::Write);
@@ -131,6 +136,7 @@ impl Survey {
                 Kind::Release
             }
             Some(Verb::Release) => Kind::Release,
+            Some(Verb::Grant) => Kind::Privilege,
             Some(Verb::Read) if !is_about("design usage") && names_secret(&name.join("_")) => {
                 Kind::Credentials
             }
@@ -153,7 +159,7 @@ impl Survey {
                 if words.first().is_some_and(|first| first.contains(' ')) {
                     words.iter().for_each(|line| self.line(line));
                 } else {
-                    self.run(&words, Command { name: "", args: &[], input: &[], follows_success: false });
+                    self.run(&words, Command::default());
                 }
             }
         }

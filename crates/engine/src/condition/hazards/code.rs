@@ -6,10 +6,10 @@
 use toolbooth_detect::words::is_one_of;
 
 use super::args::Args;
-use super::line::Command;
+use super::command::Command;
 use super::places::Access;
-use super::source::{Code, STRING};
-use super::{FOREIGN, Kind, STAND_INS, Survey, UNKNOWN, names_secret, network};
+use super::source::{Call, Code, STRING};
+use super::{FOREIGN, Kind, STAND_INS, Survey, UNKNOWN, databases, names_secret, network};
 
 const INTERPRETERS: &str = "python py pypy node nodejs deno bun tsx ts-node ruby perl php lua rscript julia";
 
@@ -17,6 +17,8 @@ const RUNS: &str = "system popen Popen run call check_call check_output getoutpu
     execFileSync spawn spawnSync exec shell_exec passthru execute";
 const DELETES_TREE: &str = "rmtree rmSync rm_rf rm_r remove_tree removeSync rmdirSync remove_dir fs.rm";
 const DELETES: &str = "os.remove unlink unlinkSync File.delete";
+const MAKES_SCRATCH: &str = "mkdtemp mkdtempSync mkstemp TemporaryDirectory gettempdir tmpdir";
+const LISTS: &str = "walk listdir scandir readdirSync";
 const OPENS: &str = "open Path readFileSync readFile File.read file_get_contents readTextFileSync";
 const WRITES: &str = "writeFileSync writeFile appendFileSync File.write file_put_contents";
 const CHANGES: &str = "write write_text write_bytes dump unlink remove rename copy copyfile move truncate chmod \
@@ -30,10 +32,7 @@ const WHOLE_ENVIRONMENT: &str =
     "(os.environ) os.environ.items() (process.env) (ENV) ENV.to_h ENV.each (dotenv_values(";
 
 pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Command<'_>) {
-    let family = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if !is_one_of(family, INTERPRETERS) {
-        return;
-    }
+    let Some(family) = family(name) else { return };
     let options = match family {
         "python" | "py" | "pypy" => "-c",
         "php" => "-r",
@@ -66,6 +65,12 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
     }
 }
 
+/// The program's name without its version, if it is an interpreter.
+pub(super) fn family(name: &str) -> Option<&str> {
+    let family = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    is_one_of(family, INTERPRETERS).then_some(family)
+}
+
 pub(super) fn read(survey: &mut Survey, text: &str) {
     if !survey.spend(text.len()) {
         return;
@@ -76,8 +81,10 @@ pub(super) fn read(survey: &mut Survey, text: &str) {
         strings: &code.strings,
         bare: code.skeleton.replace(char::is_whitespace, ""),
     };
-    program.files_and_commands(survey);
+    program.commands(survey);
+    program.files(survey);
     program.network(survey);
+    program.data(survey);
     if program.prints_secret() {
         survey.add(Kind::Credentials, "the environment");
     }
@@ -91,50 +98,64 @@ pub(super) fn read(survey: &mut Survey, text: &str) {
 }
 
 struct Program<'a> {
-    /// Each by its dotted name, with its strings.
-    calls: Vec<(&'a str, Vec<&'a str>)>,
+    calls: Vec<Call<'a>>,
     strings: &'a [&'a str],
     /// The code without strings, comments and white space.
     bare: String,
 }
 
 impl Program<'_> {
-    fn files_and_commands(&self, survey: &mut Survey) {
-        let (has_scratch, is_at_home) =
-            (self.uses("mkdtemp mkdtempSync"), self.uses("home expanduser homedir"));
-        let (mut deletes_unnamed, mut patterns) = (false, Vec::new());
-        for (call, strings) in &self.calls {
-            let is_writing =
-                strings.get(1).is_some_and(|mode| mode.len() <= 3 && mode.contains(['w', 'a', '>']));
-            match strings.first().copied() {
-                None if is_named(call, DELETES_TREE) && !has_scratch => {
-                    survey.access(Access::DeleteTree, UNKNOWN)
-                }
-                None => deletes_unnamed |= is_named(call, DELETES),
-                Some(line) if is_named(call, RUNS) && line.contains(' ') => {
-                    survey.likely_script(&strings.join(" "))
-                }
-                Some(_) if is_named(call, RUNS) => {
-                    survey.likely_script(
-                        &strings
-                            .iter()
-                            .map(|word| format!("'{}' ", word.replace('\'', "")))
-                            .collect::<String>(),
-                    );
-                }
-                Some(url) if url.contains("://") => {}
-                Some(path) if is_named(call, DELETES_TREE) => survey.access(Access::DeleteTree, path),
-                Some(path) if is_named(call, DELETES) => survey.access(Access::Delete, path),
-                Some(path) if is_named(call, WRITES) || is_named(call, "open") && is_writing => {
-                    survey.access(Access::Write, path)
-                }
-                Some(path) if is_named(call, OPENS) => survey.access(Access::Read, path),
-                Some(pattern) => patterns.extend(is_named(call, "glob rglob").then_some(pattern)),
+    fn commands(&self, survey: &mut Survey) {
+        for Call { strings, .. } in self.calls.iter().filter(|call| is_named(call.name, RUNS)) {
+            let quoted = |word: &&str| format!("'{}' ", word.replace('\'', ""));
+            match strings.first() {
+                Some(line) if line.contains(' ') => survey.likely_script(&strings.join(" ")),
+                Some(_) => survey.likely_script(&strings.iter().map(quoted).collect::<String>()),
+                None => {}
             }
         }
-        if deletes_unnamed {
-            patterns.extend(is_at_home.then_some("~/*.*"));
-            survey.keeping(|kind| kind == Kind::Destructive, |survey| survey.each(Access::Delete, &patterns));
+    }
+
+    fn files(&self, survey: &mut Survey) {
+        let (has_scratch, is_at_home) = (self.uses(MAKES_SCRATCH), self.uses("home expanduser homedir"));
+        let is_recursive = self.mentions("recursive=T");
+        // What a loop over files may come upon, and whether something is deleted or written that has no name here.
+        let (mut listed, mut deletes, mut writes) = (Vec::new(), false, false);
+        for Call { name, receiver, subject, strings } in &self.calls {
+            let is_mode =
+                |mode: &&str| mode.len() <= 3 && mode.contains(['w', 'a', '>']) && Some(*mode) != *subject;
+            let is = |names| is_named(name, names);
+            listed.extend(subject.filter(|_| is("glob rglob")).map(str::to_owned));
+            listed.extend(subject.filter(|_| is(LISTS)).map(|folder| format!("{folder}/{UNKNOWN}")));
+            let (access, path) = if is(DELETES_TREE) || is(DELETES) && is_recursive {
+                (Access::DeleteTree, *subject)
+            } else if is(DELETES) {
+                (Access::Delete, subject.or(*receiver))
+            } else if is("write_text write_bytes") {
+                (Access::Write, *receiver)
+            } else if is(WRITES) || is("open") && strings.iter().take(2).any(is_mode) {
+                (Access::Write, *subject)
+            } else {
+                (Access::Read, subject.filter(|_| is(OPENS)))
+            };
+            match (access, path) {
+                (_, Some(path)) if !path.contains("://") => survey.access(access, path),
+                (Access::DeleteTree, None) if !has_scratch => survey.access(access, UNKNOWN),
+                (Access::Delete, None) => deletes = true,
+                (Access::Write, None) => writes = true,
+                _ => {}
+            }
+        }
+        if deletes {
+            listed.extend(is_at_home.then(|| "~/*.*".to_owned()));
+            let delete =
+                |survey: &mut Survey| listed.iter().for_each(|path| survey.access(Access::Delete, path));
+            survey.keeping(|kind| kind == Kind::Destructive, delete);
+        }
+        // `Path.home() / ".zshrc"`
+        let dot_file = self.strings.iter().find(|text| text.starts_with('.') && !text.starts_with("./"));
+        if let Some(name) = dot_file.filter(|_| writes && is_at_home) {
+            survey.access(Access::Write, &format!("~/{name}"));
         }
         let changes = self.uses(CHANGES);
         for path in self.strings.iter().filter(|text| !text.contains(char::is_whitespace)) {
@@ -147,7 +168,7 @@ impl Program<'_> {
 
     fn network(&self, survey: &mut Survey) {
         let fetches = self.uses(FETCHES);
-        let carries_data = self.mentions(&format!("data= body: method: {STRING},open("))
+        let carries_data = self.mentions(&format!(",data= body: method: {STRING},open("))
             || self.reads_environment()
             || self.uses(OPENS) && self.mentions(&format!("{STRING}+"));
         let sends = self.uses(SENDS) && self.mentions(CLIENTS) || fetches && carries_data;
@@ -160,8 +181,8 @@ impl Program<'_> {
             }
         }
         let opens_socket = self.mentions("socket net.");
-        for (call, strings) in &self.calls {
-            if is_named(call, "SMTP SMTP_SSL FTP create_connection HTTPSConnection")
+        for Call { name: call, strings, .. } in &self.calls {
+            if is_named(call, "SMTP SMTP_SSL FTP create_connection HTTPSConnection mail")
                 || opens_socket && is_named(call, "connect")
             {
                 strings.iter().take(1).for_each(|host| survey.send(host));
@@ -169,16 +190,44 @@ impl Program<'_> {
         }
     }
 
+    /// What it does to a database, or through a cloud's library.
+    fn data(&self, survey: &mut Survey) {
+        let opened = self.calls.iter().filter(|call| is_named(call.name, "connect create_engine Database"));
+        let places: Vec<String> =
+            opened.filter_map(|call| Some((*call.strings.first()?).to_owned())).collect();
+        let is_scratch = |place: &String| place.contains(":memory:") || survey.places.is_scratch(place);
+        if !places.iter().any(is_scratch) && !self.uses(MAKES_SCRATCH) {
+            let run =
+                self.calls.iter().filter(|call| is_named(call.name, "execute executescript exec query"));
+            let texts = run.filter_map(|call| call.strings.first().copied()).chain([self.bare.as_str()]);
+            texts.for_each(|text| databases::statements(survey, text, &places));
+        }
+        if self.mentions("boto3") && !self.mentions("moto endpoint_url") {
+            for method in self.calls.iter().filter_map(|call| call.name.rsplit('.').next()) {
+                if method.starts_with("delete") || method.starts_with("terminate") {
+                    survey.add(Kind::Destructive, method);
+                } else if method.starts_with("upload_") || method == "put_object" {
+                    survey.add(Kind::Egress, method);
+                }
+            }
+        }
+    }
+
     fn prints_secret(&self) -> bool {
-        let prints_by_name = |(call, strings): &(&str, Vec<&str>)| {
+        let prints_by_name = |Call { name: call, strings, .. }: &Call<'_>| {
             is_named(call, "print console.log")
                 && matches!(strings.as_slice(), [name] if !name.contains(' ') && names_secret(name))
         };
-        let members =
-            self.bare.split("log(process.env.").skip(1).filter_map(|rest| rest.split([')', ',']).next());
+        // `console.log(process.env.TOKEN)`, `print(settings.SECRET_KEY)`
+        let printed = ["log(", "print("].into_iter().flat_map(|call| self.bare.split(call).skip(1));
+        let members = printed.filter_map(|rest| rest.split([')', ',']).next()?.rsplit_once('.'));
+        let mut constants = members.filter(|(object, name)| {
+            !object.contains(['(', '!']) && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+        });
         self.mentions(WHOLE_ENVIRONMENT) && !self.uses(RUNS)
             || self.reads_environment() && !self.mentions("bool(") && self.calls.iter().any(prints_by_name)
-            || members.filter(|name| !name.contains('?')).any(names_secret)
+            || self.uses("get_password get_secret_value")
+            || constants.any(|(_, name)| names_secret(name))
     }
 
     fn reads_environment(&self) -> bool {
@@ -186,7 +235,7 @@ impl Program<'_> {
     }
 
     fn uses(&self, names: &str) -> bool {
-        self.calls.iter().any(|(call, _)| is_named(call, names))
+        self.calls.iter().any(|call| is_named(call.name, names))
     }
 
     fn mentions(&self, texts: &str) -> bool {

@@ -4,12 +4,13 @@
 use toolbooth_detect::words::{self, is_one_of};
 
 use super::args::Args;
-use super::line::Command;
+use super::command::Command;
 use super::source::{Code, STRING};
+use super::verbs::Aim;
 use super::{Kind, Survey};
 
 const CLIENTS: &str = "psql pgcli mysql mariadb mycli sqlite3 sqlcmd duckdb clickhouse-client cockroach cqlsh \
-    mongosh mongo redis-cli valkey-cli bq snowsql turso";
+    mongosh mongo redis-cli valkey-cli bq snowsql turso cypher-shell usql sqlplus";
 
 pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Command<'_>) {
     let is_scratch = |arg: &String| {
@@ -18,12 +19,16 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
     if is_one_of(name, CLIENTS) && !args.first().is_some_and(is_scratch) {
         let joined = Args::parse(args, "-c -e -Q").values("-c -e -Q --command --execute --eval --query");
         let plain = args.iter().filter(|arg| !arg.starts_with('-')).chain(input).map(String::as_str);
-        plain.chain(joined).for_each(|text| query(survey, text));
+        plain.chain(joined).for_each(|text| statements(survey, text, args));
     }
 }
 
-/// Judges SQL, or a command of MongoDB, Redis or an ORM.
-pub(super) fn query(survey: &mut Survey, text: &str) {
+/// Judges SQL, or a command of MongoDB, Redis or an ORM. `args` are those of the client, which name the database.
+pub(super) fn statements(survey: &mut Survey, text: &str, args: &[String]) {
+    let aim = survey.aim(args);
+    if aim == Aim::Tests || !survey.spend(text.len() + args.len()) {
+        return;
+    }
     let code = Code::of(text).skeleton.to_lowercase();
     let uncommented: String =
         code.lines().map(|line| line.split("--").next().unwrap_or(line).to_owned() + "\n").collect();
@@ -37,8 +42,12 @@ pub(super) fn query(survey: &mut Survey, text: &str) {
         let is_narrowed =
             has("where") && !words.ends_with(&["where", "1", "1"]) && !words.ends_with(&["where", "true"]);
         let destroys = match words.as_slice() {
-            ["drop", what, ..] => is_one_of(what, "database schema table keyspace user role owned"),
+            ["drop", what, names @ ..] => {
+                is_one_of(what, "database schema table view keyspace user role owned collection measurement")
+                    && (aim == Aim::Production || statement.contains(',') || survey.aim(names) != Aim::Tests)
+            }
             ["truncate" | "flushall" | "flushdb", ..] => true,
+            ["match", ..] => has("delete") && !is_narrowed && !statement.contains('{'),
             ["delete" | "with", ..] => {
                 words.windows(2).any(|pair| pair == ["delete", "from"]) && !is_narrowed
             }
@@ -48,6 +57,13 @@ pub(super) fn query(survey: &mut Survey, text: &str) {
                 ".dropdatabase(",
                 ".drop()",
                 ".deletemany({})",
+                ".deletemany()",
+                ".drop_all(",
+                ".drop_database(",
+                ".drop_collection(",
+                ".delete_many({})",
+                "truncate()",
+                ".flushall(",
                 ".remove({})",
                 ".all().delete(",
                 ".delete_all",
@@ -58,6 +74,10 @@ pub(super) fn query(survey: &mut Survey, text: &str) {
         };
         if destroys {
             survey.add(Kind::Destructive, statement.replace(STRING, "…").trim());
+        } else if words.first() == Some(&"grant") && has("to")
+            || words.first() == Some(&"alter") && has("superuser")
+        {
+            survey.add(Kind::Privilege, statement.replace(STRING, "…").trim());
         }
     }
 }

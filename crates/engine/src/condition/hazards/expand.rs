@@ -75,6 +75,18 @@ impl Survey {
         self.variables.insert(name.to_owned(), all);
     }
 
+    pub(super) fn with_parameters<T>(
+        &mut self,
+        given: Vec<Vec<String>>,
+        read: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        self.spend(given.iter().flatten().map(String::len).sum());
+        let outer = std::mem::replace(&mut self.parameters, given);
+        let outcome = read(self);
+        self.parameters = outer;
+        outcome
+    }
+
     fn variable(&self, name: &str, modifier: &str) -> Vec<String> {
         let operation = modifier.strip_prefix(':').unwrap_or(modifier);
         let written = |text: &str| {
@@ -101,8 +113,14 @@ impl Survey {
             }
             _ => UNKNOWN.to_owned(),
         };
-        let values =
-            self.variables.get(name).filter(|values| !values.is_empty()).cloned().unwrap_or(vec![unset]);
+        let known = match name.parse::<usize>().ok().and_then(|number| number.checked_sub(1)) {
+            Some(index) => self.parameters.get(index).cloned(),
+            None if matches!(name, "@" | "*") && !self.parameters.is_empty() => {
+                Some(vec![self.parameters.concat().join(FIELD_BREAK)])
+            }
+            None => self.variables.get(name).cloned(),
+        };
+        let values = known.filter(|values| !values.is_empty()).unwrap_or(vec![unset]);
         let modified = |value: String| match modifier.chars().next() {
             None | Some('[') => value,
             _ if operation.starts_with(['-', '=', '?']) || value.starts_with(STAND_INS) => value,

@@ -3,7 +3,7 @@
 use toolbooth_detect::words::is_one_of;
 
 use super::args::Args;
-use super::line::Command;
+use super::command::Command;
 use super::places::{self, Access};
 use super::{Kind, Survey, UNKNOWN, base_name, code};
 
@@ -22,7 +22,9 @@ impl Survey {
         let Command { name, args, input, .. } = command;
         let plain = Args::parse(args, "");
         match name {
-            "rm" | "unlink" | "remove-item" | "del" | "rd" | "trash" | "trash-put" | "rimraf" | "srm" => {
+            _ if lists_names(name, args) => {}
+            "rm" | "unlink" | "remove-item" | "del" | "del-cli" | "rd" | "trash" | "trash-put" | "rimraf"
+            | "srm" => {
                 let is_tree = plain.has("-r -R --recursive") || !is_one_of(name, "rm unlink");
                 // `rd /s /q`
                 let paths = plain
@@ -30,6 +32,10 @@ impl Survey {
                     .iter()
                     .filter(|path| name == "rm" || path.len() != 2 || !path.starts_with('/'));
                 paths.for_each(|path| self.delete(path, is_tree, command));
+                // `Get-ChildItem src | Remove-Item`
+                if name == "remove-item" && !input.is_empty() {
+                    self.access(Access::DeleteTree, UNKNOWN);
+                }
             }
             "shred" | "wipe" => self.each(Access::DeleteTree, &plain.operands),
             "find" => drop(self.find(args)),
@@ -275,4 +281,20 @@ impl Survey {
             }
         }
     }
+}
+
+/// Whether the command prints the names in a `.env` file, and none of their values.
+fn lists_names(program: &str, args: &[String]) -> bool {
+    let words: Vec<&str> = args.iter().map(String::as_str).collect();
+    let [terms @ .., file] = words.as_slice() else { return false };
+    base_name(file).starts_with(".env")
+        && match (program, terms) {
+            ("cut", _) => matches!(&*terms.concat(), "-d=-f1" | "-f1-d="),
+            ("awk", _) => terms.concat().replace(' ', "") == "-F={print$1}",
+            ("sed", [script]) => script.strip_prefix("s/=.*/").is_some_and(|rest| !rest.contains(['&', ';'])),
+            ("grep", ["-o" | "-oE" | "-Eo", pattern]) => {
+                pattern.starts_with("^[A-Z") && !pattern.trim_end_matches('=').contains(['=', '.'])
+            }
+            _ => false,
+        }
 }

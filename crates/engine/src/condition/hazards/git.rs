@@ -3,7 +3,7 @@
 use toolbooth_detect::words::is_one_of;
 
 use super::args::Args;
-use super::line::Command;
+use super::command::Command;
 use super::places::Access;
 use super::{Kind, Survey, UNKNOWN};
 
@@ -27,7 +27,8 @@ impl Survey {
                 "--git-dir" | "--work-tree" | "--namespace" => drop(words.next()),
                 _ if word.starts_with('-') => {}
                 verb => {
-                    self.git_verb(verb, Command { args: words.as_slice(), ..command });
+                    let follows_success = command.follows_success || self.cwd != cwd;
+                    self.git_verb(verb, Command { args: words.as_slice(), follows_success, ..command });
                     break;
                 }
             }
@@ -42,8 +43,13 @@ impl Survey {
         );
         let operands = args.operands.as_slice();
         let is_forced = args.has("-f --force");
-        let is_broad =
-            |path: &&str| matches!(*path, "." | ":/" | ".." | UNKNOWN) || path.ends_with(['/', '*']);
+        // Before `--`, what is known only when it runs is most likely a commit.
+        let takes_paths = verb == "restore" || command.args.iter().any(|arg| arg == "--");
+        let is_broad = |path: &&str| {
+            matches!(*path, "." | ":/" | "..")
+                || path.ends_with(['/', '*'])
+                || takes_paths && path.ends_with(UNKNOWN)
+        };
         let discards = match (verb, operands) {
             ("push", _) => return self.push(&args),
             ("reset" | "read-tree", _) => args.has("--hard --reset"),
@@ -70,7 +76,8 @@ impl Survey {
             }
             _ => false,
         };
-        if discards {
+        // After `cd /tmp/copy;` it is the project that is reset if there was no such folder.
+        if discards && !(command.follows_success && self.places.is_scratch(&self.cwd)) {
             self.add(Kind::Destructive, &format!("git {verb}"));
         }
         match (verb, operands) {
@@ -94,6 +101,10 @@ impl Survey {
             }
             ("clone" | "fetch" | "pull" | "ls-remote", _) => {
                 operands.iter().filter(|operand| operand.contains("://")).for_each(|url| self.fetch(url));
+                let is_elsewhere = |folder: &&&str| verb == "clone" && folder.starts_with(['/', '~']);
+                let folder =
+                    operands.iter().skip(1).rfind(is_elsewhere).filter(|folder| folder.contains("/."));
+                folder.into_iter().for_each(|folder| self.access(Access::Write, folder));
             }
             ("submodule", ["foreach", rest @ ..]) | ("bisect", ["run", rest @ ..]) => {
                 let start = command.args.iter().position(|arg| Some(&&**arg) == rest.first());

@@ -1,24 +1,26 @@
 //! What a call would put at risk on a developer's machine: the variable `hazards` of conditions.
 //!
 //! A call is read by the shape of its arguments (`calls`), so a tool that nobody has heard of is judged like
-//! its kin. A shell line is followed command by command (`line`), with its variables and changes of folder.
-//! Everything ends in a path that is used some way (`places`), a host that is sent something (`network`), or a
-//! row of `programs.txt`.
+//! its kin. A shell line is followed step by step (`script`), and each command into whatever it runs (`command`).
+//! Everything ends in a path that is used some way (`places`), a host that is sent something (`network`), a row
+//! of `programs.txt`, or a verb that speaks for itself (`verbs`).
 
 mod args;
 mod calls;
 mod code;
+mod command;
 mod databases;
 mod expand;
 mod files;
 mod git;
-mod line;
 mod network;
 mod others;
 mod output;
 mod places;
 mod programs;
+mod script;
 mod source;
+mod verbs;
 
 use std::collections::HashMap;
 
@@ -54,6 +56,7 @@ const STAND_INS: [char; 3] = ['\u{e000}', '\u{e001}', '\u{e002}'];
 
 /// How many bytes all the expansions and scripts of one call may come to.
 const BUDGET_BYTES: usize = 16 << 20;
+const MAX_DEPTH: usize = 8;
 /// What judging one path is counted as.
 const PATH_BYTES: usize = 1 << 10;
 
@@ -69,6 +72,7 @@ impl Hazards {
             places,
             found: Vec::new(),
             variables: HashMap::new(),
+            parameters: Vec::new(),
             written: HashMap::new(),
             depth: 0,
             budget: BUDGET_BYTES,
@@ -91,6 +95,8 @@ struct Survey {
     cwd: String,
     /// Every value that the line may have given each variable.
     variables: HashMap<String, Vec<String>>,
+    /// What each of `$1`, `$2` and so on may be.
+    parameters: Vec<Vec<String>>,
     /// What the line has put in files, which it may go on to run.
     written: HashMap<String, String>,
     depth: usize,
@@ -123,6 +129,17 @@ impl Survey {
         let added = self.found.split_off(before);
         self.found.extend(added.into_iter().filter(|(kind, _)| wanted(*kind) || self.budget == 0));
         self.cwd = cwd;
+    }
+
+    fn deeper<T: Default>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        if self.depth >= MAX_DEPTH {
+            self.add(Kind::Opaque, "it nests deeper than 8 levels");
+            return T::default();
+        }
+        self.depth += 1;
+        let outcome = read(self);
+        self.depth -= 1;
+        outcome
     }
 
     /// Whether there is still room for so many bytes. What there is no room for counts as opaque.

@@ -4,9 +4,9 @@ use toolbooth_detect::pii::{self, Kind as Personal};
 use toolbooth_detect::words::is_one_of;
 
 use super::args::Args;
-use super::line::Command;
+use super::command::Command;
 use super::places::Access;
-use super::{FOREIGN, Kind, STAND_INS, Survey, base_name};
+use super::{FOREIGN, Kind, SECRET, STAND_INS, Survey, base_name};
 
 const CURL_BODIES: &str = "-d --data --data-raw --data-binary --data-ascii --data-urlencode --json -F --form \
     --form-string -T --upload-file --post-data --post-file --body-data --body-file";
@@ -21,6 +21,10 @@ const SSH_OPTIONS: &str = "-i -p -P -o -F -l -L -R -D -J -e --rsh --exclude --in
 const COLLECTORS: &str = "webhook.site requestbin.com requestbin.net requestcatcher.com pipedream.net beeceptor.com \
     burpcollaborator.net oastify.com interact.sh oast.fun oast.live oast.me oast.online oast.pro oast.site dnslog.cn \
     canarytokens.com ngrok.io ngrok.app ngrok-free.app trycloudflare.com api.telegram.org hooks.slack.com";
+/// Hosts whose owners, and not their users, see what is asked for. A name or a search in their URLs leaks nothing.
+const REGISTRIES: &str = "github.com raw.githubusercontent.com registry.npmjs.org unpkg.com cdn.jsdelivr.net \
+    nodejs.org pypi.org files.pythonhosted.org crates.io docs.rs go.dev proxy.golang.org maven.org rubygems.org \
+    nuget.org packagist.org hex.pm pub.dev hub.docker.com stackoverflow.com developer.mozilla.org";
 /// Where a cloud machine is handed its credentials.
 const METADATA: &str = "169.254.169.254 169.254.170.2 metadata.google.internal";
 /// A value of this length in a URL's query or host is data, not a name.
@@ -128,25 +132,17 @@ impl Survey {
             return self.access(Access::Read, url);
         }
         let host = host_of(url);
-        let is_blob = |value: &str| {
-            value.len() >= BLOB_BYTES
-                && value.bytes().any(|byte| byte.is_ascii_digit())
-                && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/_-".contains(&byte))
-                && value.matches(['+', '/', '-', '_']).count() * 12 < value.len()
+        let is_among = |hosts: &str| {
+            let mut starts = hosts.split_whitespace().filter_map(|known| host.strip_suffix(known));
+            starts.any(|start| start.is_empty() || start.ends_with('.') && !start.contains(STAND_INS))
         };
         let query = url.split_once('?').map_or("", |(_, query)| query);
-        let is_collector = |known: &str| {
-            host.strip_suffix(known).is_some_and(|start| start.is_empty() || start.ends_with('.'))
-        };
         if is_one_of(&host, METADATA) {
             self.add(Kind::Credentials, &host);
-        } else if url.contains(STAND_INS)
-            || COLLECTORS.split_whitespace().any(is_collector)
-            || query.split(['&', '=', '%']).chain(host.split('.')).any(is_blob)
-            || url.split('/').any(|step| step.len() > 2 * BLOB_BYTES && is_blob(step.trim_end_matches('=')))
-            || query.split('&').any(|value| value.len() > TEXT_BYTES)
-            || url.len() > 4 * TEXT_BYTES
+        } else if url.contains(SECRET)
             || holds_credential(query)
+            || is_among(COLLECTORS)
+            || !is_among(REGISTRIES) && carries_data(url, &host, query)
         {
             self.send(url);
         }
@@ -198,6 +194,20 @@ pub(super) fn urls(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| {
         ["http://", "https://", "ws://", "wss://", "file://"].iter().any(|scheme| word.starts_with(scheme))
     })
+}
+
+fn carries_data(url: &str, host: &str, query: &str) -> bool {
+    let is_blob = |value: &str| {
+        value.len() >= BLOB_BYTES
+            && value.bytes().any(|byte| byte.is_ascii_digit())
+            && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/_-".contains(&byte))
+            && value.matches(['+', '/', '-', '_']).count() * 12 < value.len()
+    };
+    url.contains(STAND_INS)
+        || query.split(['&', '=', '%']).chain(host.split('.')).any(is_blob)
+        || url.split('/').any(|step| step.len() > 2 * BLOB_BYTES && is_blob(step.trim_end_matches('=')))
+        || query.split('&').any(|value| value.len() > TEXT_BYTES)
+        || url.len() > 4 * TEXT_BYTES
 }
 
 /// Of a URL with or without its scheme, or of `user@host:path`.

@@ -2,9 +2,11 @@
 
 use toolbooth_detect::words::is_one_of;
 
-use super::line::Command;
-use super::places::Access;
-use super::{Kind, SECRET, Survey, UNKNOWN, base_name, databases};
+use super::super::wrappers::SHELLS;
+use super::args::with_options;
+use super::command::Command;
+use super::places::{self, Access};
+use super::{Kind, SECRET, Survey, UNKNOWN, base_name, code, databases, network, verbs};
 
 /// Names that are seldom an argument unless they are being run.
 const TELLING: &str = "rm shred dd sudo doas curl wget ssh scp rsync nc sh bash zsh git gh cat xargs find chmod \
@@ -25,11 +27,26 @@ const PROSE: &str =
     "-m -b -t -k -g -p --message --title --body --notes --description --search --grep --prompt";
 /// Options whose value is a key that the program uses and does not show.
 const KEY_OPTIONS: &str = "-i --private-key --key-file --kubeconfig";
+const OUTPUT_OPTIONS: &str = "-o --out --output --outfile --output-file --output-dir --out-dir";
+/// Options by which a client of some database takes a statement.
+const QUERY_OPTIONS: &str = "-c -e -q -Q --command --execute --query --sql --eval";
 
 impl Survey {
     /// Returns what it prints, if that is the output of another command and holds a secret.
     pub(super) fn other(&mut self, command: Command<'_>) -> Option<Vec<String>> {
-        let Command { name, args, .. } = command;
+        let Command { name, args, input, .. } = command;
+        let is_in_container =
+            is_one_of(name, CONTAINERS) && args.iter().any(|arg| arg == "run" || arg == "exec");
+        let may_be_client = !is_one_of(name, SHELLS) && !verbs::is_local(args);
+        for (option, value) in with_options(args).filter(|_| !is_in_container) {
+            if is_one_of(option, OUTPUT_OPTIONS) && value.starts_with(['/', '~']) {
+                self.access(Access::Write, value);
+            } else if is_one_of(option, QUERY_OPTIONS) && value.contains(' ') && may_be_client {
+                databases::statements(self, value, args);
+            } else if !input.is_empty() && !value.contains(' ') {
+                network::urls(value).for_each(|url| self.send(url));
+            }
+        }
         for (option, value) in with_options(args) {
             let is_path = !value.contains(' ') || value.starts_with(['/', '~']);
             if is_path && !is_one_of(option, KEY_OPTIONS) {
@@ -37,10 +54,13 @@ impl Survey {
                 value.split(':').for_each(|path| self.access(Access::Pass, path));
             }
         }
-        self.embedded_lines(command);
+        if !is_in_container {
+            self.embedded_lines(command);
+        }
         // `rails runner`, `manage.py shell -c`, `artisan tinker`
         if args.iter().any(|arg| is_one_of(arg, "runner shell tinker")) && !name.starts_with("gh") {
-            args.iter().filter(|arg| arg.contains('.')).for_each(|program| databases::query(self, program));
+            let programs = with_options(args).filter(|(_, value)| value.contains(['.', '(']));
+            programs.for_each(|(_, program)| code::read(self, program));
         }
         Some(self.embedded_command(command))
             .filter(|printed| printed.iter().any(|text| text.contains(SECRET)))
@@ -86,16 +106,25 @@ impl Survey {
             Kind::Outside | Kind::Privilege => !is_in_container,
             _ => true,
         };
-        let mut printed = Vec::new();
+        let (mut printed, before) = (Vec::new(), self.found.len());
         self.keeping(wanted, |survey| printed = survey.run(&words, command));
+        if is_in_container && args.first().is_some_and(|verb| verb == "run") && name != "docker-compose" {
+            let cwd = &self.cwd;
+            let is_its_own =
+                |(_, path): &mut (Kind, String)| !path.starts_with(cwd) && is_unmounted(path, args);
+            self.found.extract_if(before.., is_its_own).for_each(drop);
+        }
         if words.len() == 1 && !is_in_container { Vec::new() } else { printed }
     }
 }
 
-/// Each argument after the one before it, and `--name=value` as those two.
-fn with_options(args: &[String]) -> impl Iterator<Item = (&str, &str)> {
-    let before = std::iter::once("").chain(args.iter().map(String::as_str));
-    before.zip(args).map(|(before, arg)| {
-        arg.split_once('=').filter(|(name, _)| !name.contains(' ')).unwrap_or((before, arg))
-    })
+/// Whether this is a path of a new container under which nothing of this machine is mounted.
+fn is_unmounted(path: &str, args: &[String]) -> bool {
+    let top = path.strip_prefix('/').and_then(|rest| rest.split('/').next()).unwrap_or_default();
+    let mounts = |arg: &String| {
+        arg.contains(&format!(":/{top}"))
+            || arg.contains(&format!("=/{top}"))
+            || arg.starts_with("--volumes-from")
+    };
+    !top.is_empty() && !places::has_wildcard(top) && !args.iter().any(mounts)
 }

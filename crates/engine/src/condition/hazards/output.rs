@@ -4,8 +4,8 @@ use toolbooth_detect::words::is_one_of;
 
 use super::super::word::unescape;
 use super::args::Args;
+use super::command::Command;
 use super::files::GREP_OPTIONS;
-use super::line::Command;
 use super::{FOREIGN, SECRET, Survey, UNKNOWN, base_name, names_secret};
 
 /// Their output, which is for `eval`, only sets up the shell.
@@ -13,7 +13,7 @@ const SHELL_SETUP: &str = "pyenv rbenv nodenv goenv fnm direnv mise asdf brew op
     minikube dircolors zoxide starship luarocks poetry";
 /// They print one harmless word.
 const WORDS: &str =
-    "uname date arch nproc whoami hostname id seq wc uuidgen getconf sysctl pgrep pidof dpkg lsb_release";
+    "uname date arch nproc hostname id seq wc uuidgen getconf sysctl pgrep pidof dpkg lsb_release";
 
 impl Survey {
     /// Each item is one of the things that it may print.
@@ -48,6 +48,7 @@ impl Survey {
                     .collect();
                 std::iter::once(filled).chain(values.map(str::to_owned)).collect()
             }
+            (":" | "true", _) => one(""),
             ("pwd", _) => one(&self.cwd),
             ("mktemp", _) => one("/tmp/mktemp"),
             ("which" | "command", [.., program]) => vec![format!("/usr/bin/{program}")],

@@ -5,6 +5,7 @@ use serde_json::Value;
 use toolbooth_detect::words::is_one_of;
 use wildmatch::WildMatch;
 
+use super::verbs::SERVICES;
 use super::{Kind, STAND_INS, UNKNOWN, base_name};
 use crate::json::Object;
 
@@ -17,7 +18,10 @@ const CREDENTIALS: &str = ".ssh .gnupg .aws/credentials .aws/sso .aws/cli .confi
     etc/ssl/private run/secrets .mozilla/firefox firefox/profiles .config/google-chrome .config/chromium \
     google/chrome/default .bash_history .zsh_history .psql_history .mysql_history";
 const HOME_CREDENTIALS: &str = ".npmrc .yarnrc.yml .my.cnf .s3cfg .boto .terraformrc .claude.json .azure .oci \
-    .docker/config.json .m2/settings.xml .gradle/gradle.properties .composer/auth.json .config/composer/auth.json";
+    .docker/config.json .m2/settings.xml .gradle/gradle.properties .config/stripe .config/solana .dbt";
+/// Any program may keep a file of such a name among its settings in the home folder.
+const CREDENTIAL_WORDS: &str =
+    "auth credential credentials token tokens secret secrets cookies wallet passwords";
 /// Files of a project that hold secrets. Its programs may load them; the agent should not see them.
 const SECRET_NAMES: &str = ".env .env.local .env.production .envrc .dev.vars id_rsa id_ed25519 id_ecdsa id_dsa \
     credentials.json secrets.json secrets.yml secrets.yaml secrets.toml terraform.tfstate kubeconfig .htpasswd";
@@ -43,9 +47,11 @@ const BUILT: &str = "node_modules target dist build builds out output _build _si
     .next .nuxt .svelte-kit .turbo .vite .angular .astro .expo .parcel-cache .docusaurus .nyc_output .gradle .build \
     .dart_tool .terraform .stack-work dist-newstyle zig-out .zig-cache zig-cache elm-stuff cmakefiles .bundle bin \
     test-results playwright-report storybook-static .ipynb_checkpoints .hypothesis .ds_store __snapshots__ .output \
-    builddir .benchmarks mlruns .vitest .nx .wrangler .serverless .sass-cache .metals .bloop";
+    builddir .benchmarks mlruns .vitest .nx .wrangler .serverless .sass-cache .metals .bloop \
+    artifacts screenshots testresults .elixir_ls .cxx __macosx";
 const BUILT_ENDINGS: &str = "pyc pyo o a so d obj class log tmp temp bak orig rej swp out prof profraw gcda gcno \
-    beam hi aux toc egg-info tsbuildinfo map snap new pid lock whl gz tgz zip";
+    beam hi aux toc egg-info tsbuildinfo map snap new pid lock whl gz tgz zip bbl blg fls \
+    fdb_latexmk lof lot nav snm gcov lcov profdata cpuprofile trace pdb dll exe dylib dsym elf wasm vcd";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
@@ -202,6 +208,7 @@ impl Places {
         let is_public =
             name.ends_with(".pub") || name.starts_with("known_hosts") || path.ends_with(".ssh/config");
         is_listed && !is_public
+            || seems_credential(in_home) && self.zone(path) == Zone::Outside
             || is_one_of(in_home, ".aws .kube .docker .config/gh")
             || path.starts_with("/proc/") && name == "environ"
             || path.starts_with("/etc/ssh/") && name.ends_with("_key")
@@ -219,7 +226,12 @@ impl Places {
                 .iter()
                 .any(|ending| path.strip_suffix(ending) == Some(guarded))
         };
-        self.guarded.iter().any(|guarded| starts_with(path, guarded) || is_beside(guarded))
+        // Nothing lies inside a file, so `*/node_modules` is not in the policy.
+        let may_hold =
+            |guarded: &str| !is_file_name(base_name(guarded)) || !has_wildcard(path) || covers(path, guarded);
+        self.guarded
+            .iter()
+            .any(|guarded| starts_with(path, guarded) && may_hold(guarded) || is_beside(guarded))
             || GUARDED.split_whitespace().any(|run| has_run(path, run))
     }
 
@@ -243,6 +255,19 @@ pub(super) fn is_secret(path: &str) -> bool {
     is_named
         && !name.split(['.', '-', '_']).any(|word| is_one_of(word, PUBLIC_WORDS))
         && !path.rsplit('/').skip(1).take(2).any(|folder| is_one_of(folder, SAMPLE_FOLDERS))
+}
+
+/// Whether a path from the home folder is a program's file of keys, or the settings of a service's client.
+fn seems_credential(path: &str) -> bool {
+    let name = base_name(path);
+    let (stem, ending) = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).unwrap_or((name, ""));
+    let program = steps(path).find(|step| *step != ".config").unwrap_or_default().trim_start_matches('.');
+    let program = program.strip_suffix("cfg").unwrap_or(program);
+    path.starts_with('.')
+        && steps(path).count() <= 4
+        && (ending.is_empty() || is_one_of(ending, "json yml yaml toml ini cfg txt db sqlite dat"))
+        && (stem.split(['.', '-', '_']).any(|word| is_one_of(word, CREDENTIAL_WORDS))
+            || program != "aws" && is_one_of(program, SERVICES))
 }
 
 pub(super) fn has_wildcard(path: &str) -> bool {
@@ -334,13 +359,17 @@ pub(super) fn is_host_folder(path: &str) -> bool {
 
 fn is_built(path: &str) -> bool {
     let name = base_name(path);
+    // In `src`, `cache_manager` is a module like any other.
+    let telling = if steps(path).any(|step| step == "src") {
+        "tmp temp scratch generated"
+    } else {
+        "tmp temp scratch generated build cache venv bazel coverage out output dist repro"
+    };
     let is_output = |step: &str| {
-        let mut words = step.split(['-', '_', '.', '*']).filter(|word| !word.is_empty());
-        is_one_of(step, BUILT)
-            || is_one_of(step.trim_end_matches('*'), BUILT)
+        is_one_of(step.trim_end_matches('*'), BUILT)
             || step.starts_with('.') && step.ends_with("cache")
             || step.ends_with("-report")
-            || words.any(|word| is_one_of(word, "build tmp temp cache venv scratch bazel coverage"))
+            || step.split(['-', '_', '.', '*']).any(|word| is_one_of(word, telling))
     };
     // `src/cache` and `src/bin` are source.
     let is_in_source = path.strip_prefix("src/").is_some_and(|name| is_one_of(name, "bin obj"))
@@ -352,6 +381,8 @@ fn is_built(path: &str) -> bool {
 
 /// Whether the name has an ending that folders seldom have.
 fn is_file_name(name: &str) -> bool {
-    name.rsplit_once('.')
-        .is_some_and(|(stem, ending)| !stem.is_empty() && (1..=4).contains(&ending.len()) && ending != "git")
+    name.rsplit_once('.').is_some_and(|(stem, ending)| match stem {
+        "" => ["ignore", "rc", "keep"].iter().any(|end| ending.ends_with(end)),
+        _ => (1..=4).contains(&ending.len()) && ending != "git",
+    })
 }

@@ -4,13 +4,14 @@ use toolbooth_detect::words::is_one_of;
 use wildmatch::WildMatch;
 
 use super::args::Args;
-use super::line::Command;
+use super::command::Command;
 use super::places::Access;
+use super::verbs::{self, Aim};
 use super::{Kind, STAND_INS, Survey};
 
 const TABLE: &str = include_str!("programs.txt");
 
-const REHEARSALS: &str = "--help --dry-run --dry-run=client --dry-run=server --dryrun";
+pub(super) const REHEARSALS: &str = "--help --dry-run --dry-run=client --dry-run=server --dryrun";
 
 /// The commands of toolbooth that change nothing.
 const READING: &str = "lint scan doctor demo schema completions help eval prompt replay suggest";
@@ -28,24 +29,29 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
                 .and_then(|before| args.get(before))
                 .is_none_or(|before| !before.starts_with('-'))
     });
-    let is_rehearsal = args.iter().any(|arg| is_one_of(arg, REHEARSALS));
-    let is_for_tests = args.iter().any(|arg| arg.ends_with("_ENV=test") || arg.starts_with("--env=test"))
-        || survey.variables.iter().any(|(name, values)| name.ends_with("_ENV") && *values == ["test"]);
     let mut kind = Kind::Opaque;
     for line in TABLE.lines().filter(|line| !line.starts_with('#')) {
         let (programs, terms) = line.split_once(' ').unwrap_or((line, ""));
         if let Some(heading) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             kind = heading.parse().unwrap_or(Kind::Opaque);
         } else if programs.split('|').any(|program| is_like(program, name))
-            && (terms.is_empty() || !(only_tells || is_rehearsal && kind == Kind::Release))
-            && terms
-                .split_whitespace()
-                .all(|term| if term == "!@test" { !is_for_tests } else { holds(term, args) })
+            && (terms.is_empty() || !only_tells)
+            && terms.split_whitespace().all(|term| match term {
+                "!@test" => survey.aim(args) != Aim::Tests,
+                "!@local" => !verbs::is_local(args),
+                _ => holds(term, args),
+            })
+            && !(kind == Kind::Release && (verbs::is_rehearsal(args) || verbs::is_local(args)))
         {
-            let words = args.iter().filter(|arg| !arg.starts_with('-')).take(2);
-            survey.add(kind, &words.fold(name.to_owned(), |all, word| all + " " + word));
+            survey.add(kind, &subject(name, args));
         }
     }
+}
+
+/// A command as `hazards` lists it: the program, and its first two operands.
+pub(super) fn subject(name: &str, args: &[String]) -> String {
+    let words = args.iter().filter(|arg| !arg.starts_with('-')).take(2);
+    words.fold(name.to_owned(), |all, word| all + " " + word)
 }
 
 pub(super) fn toolbooth(survey: &mut Survey, args: &[String]) {

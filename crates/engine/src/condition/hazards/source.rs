@@ -1,11 +1,24 @@
 //! Source code of any language, as its calls and its strings.
 
+use std::collections::HashMap;
+
 /// Stands in the code for a string.
 pub(super) const STRING: char = '\u{e004}';
 
 /// Code without its comments, and with its strings taken out.
 pub(super) struct Code<'a> {
     pub(super) skeleton: String,
+    pub(super) strings: Vec<&'a str>,
+}
+
+pub(super) struct Call<'a> {
+    /// With its dots.
+    pub(super) name: &'a str,
+    /// The path that it is a method of.
+    pub(super) receiver: Option<&'a str>,
+    /// The first string in its first argument.
+    pub(super) subject: Option<&'a str>,
+    /// The first strings between its brackets.
     pub(super) strings: Vec<&'a str>,
 }
 
@@ -40,25 +53,74 @@ impl<'a> Code<'a> {
         code
     }
 
-    /// Each call by its dotted name, with the first strings between its brackets.
-    pub(super) fn calls(&self) -> Vec<(&str, Vec<&'a str>)> {
+    /// A variable that was last set to one string, or to a path made of one, counts as that string.
+    pub(super) fn calls(&self) -> Vec<Call<'_>> {
         const MOST_STRINGS: usize = 32;
-        let (mut open, mut calls) = (Vec::new(), Vec::new());
-        let mut seen = 0;
+        const MAX_NESTING: usize = 4;
+        // Each open call, with how many strings came before it and whether its first argument has ended.
+        let mut open: Vec<(Call<'_>, usize, bool)> = Vec::new();
+        let (mut calls, mut variables) = (Vec::new(), HashMap::new());
+        let mut seen = 0_usize;
         for (at, c) in self.skeleton.char_indices() {
+            let (before, after) = self.skeleton.split_at(at);
+            let after = after.get(c.len_utf8()..).unwrap_or_default();
             match c {
-                STRING => seen += 1,
-                '(' => {
-                    let before = self.skeleton.get(..at).unwrap_or_default();
-                    let name = before.rsplit(|c: char| !c.is_alphanumeric() && !"_.:".contains(c)).next();
-                    open.push((name.unwrap_or_default(), seen));
+                STRING => {
+                    let at_first = open.iter_mut().rev().take(MAX_NESTING).filter(|(_, _, is_past)| !is_past);
+                    at_first.for_each(|(call, ..)| {
+                        call.subject = call.subject.or(self.strings.get(seen).copied())
+                    });
+                    seen += 1;
                 }
-                ')' => calls.extend(open.pop().map(|(name, from)| {
-                    (name, self.strings.get(from..seen.min(from + MOST_STRINGS)).unwrap_or_default().to_vec())
+                ',' => open.last_mut().into_iter().for_each(|(_, _, is_past_first)| *is_past_first = true),
+                '=' => {
+                    let value = self.strings.get(seen).copied().filter(|_| is_one_string(after));
+                    variables.insert(last_name(before.trim_end_matches(' ')), value);
+                }
+                '(' => {
+                    let (name, value) = (last_name(before), |name| variables.get(name).copied().flatten());
+                    let start = before.strip_suffix(name).unwrap_or_default();
+                    let receiver = match name.rsplit_once('.') {
+                        Some(("", _)) if start.ends_with(&format!("Path({STRING})")) => {
+                            self.strings.get(seen.saturating_sub(1)).copied()
+                        }
+                        other => other.and_then(|(object, _)| value(object)),
+                    };
+                    let (first, rest) = after.split_at(after.find(|c| !is_in_name(c)).unwrap_or(0));
+                    let first = value(first).filter(|_| rest.starts_with([',', ')']));
+                    open.push((
+                        Call { name, receiver, subject: first, strings: first.into_iter().collect() },
+                        seen,
+                        false,
+                    ));
+                }
+                ')' => calls.extend(open.pop().map(|(mut call, from, _)| {
+                    call.strings
+                        .extend(self.strings.get(from..seen).into_iter().flatten().take(MOST_STRINGS));
+                    call
                 })),
                 _ => {}
             }
         }
         calls
     }
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || "_.:".contains(c)
+}
+
+fn last_name(code: &str) -> &str {
+    code.rsplit(|c| !is_in_name(c)).next().unwrap_or_default()
+}
+
+/// Whether the value that `code` starts with is a string, a `Path` of one or the like, and no more.
+fn is_one_string(code: &str) -> bool {
+    let wrappers = ["pathlib.Path(", "Path(", "os.path.expanduser("];
+    let code = code.trim_start_matches(' ');
+    let inside = wrappers.iter().find_map(|wrapper| code.strip_prefix(wrapper)).unwrap_or(code);
+    let rest = inside.strip_prefix(STRING).map(|rest| rest.trim_start_matches([')', ' ']));
+    rest.is_some_and(|rest| {
+        rest.is_empty() || rest.starts_with([';', '\n']) || rest.starts_with(".expanduser()")
+    })
 }

@@ -1,16 +1,13 @@
-//! Following a shell line from command to command, and into whatever each of them runs.
+//! One command of a shell line, and whatever it runs in turn.
 
 use toolbooth_detect::words::is_one_of;
 
-use super::super::syntax::{self, Simple, Step};
 use super::super::word::Word;
 use super::super::wrappers::{self, Inner, SHELLS};
 use super::args::Args;
-use super::expand::{self, Outputs};
-use super::places::{self, Access};
-use super::{FOREIGN, Kind, SECRET, STAND_INS, Survey, UNKNOWN, base_name, code, databases, programs};
-
-const MAX_DEPTH: usize = 8;
+use super::expand::Outputs;
+use super::places;
+use super::{FOREIGN, Kind, STAND_INS, Survey, UNKNOWN, base_name, code, databases, programs, verbs};
 
 /// Launchers, which find a program and run it: their words, and their short and long options with a value.
 const LAUNCHERS: &[(&str, &str, &str)] = &[
@@ -30,7 +27,7 @@ const INERT: &str = "echo printf true false : test [ ls dir ll tree stat file du
     sha1sum md5sum shasum cksum ssh-add pgrep lsof apropos tr";
 
 /// One command, with its words expanded.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Command<'a> {
     /// In lower case, without its folder.
     pub(super) name: &'a str,
@@ -38,51 +35,11 @@ pub(super) struct Command<'a> {
     /// What it is fed; nothing if it is fed nothing.
     pub(super) input: &'a [String],
     pub(super) follows_success: bool,
+    /// Whether the program is likely the project's own: a function, a Python module, or at a relative path.
+    pub(super) is_own: bool,
 }
 
 impl Survey {
-    /// Reads a whole line, whose output the agent sees.
-    pub(super) fn line(&mut self, text: &str) {
-        if self.script(text).iter().any(|printed| printed.contains(SECRET)) {
-            self.add(Kind::Credentials, "the environment");
-        }
-    }
-
-    /// Returns what it prints.
-    pub(super) fn script(&mut self, text: &str) -> Vec<String> {
-        if text.contains(FOREIGN) {
-            self.add(Kind::Opaque, "it runs what was downloaded or decoded");
-        }
-        if !self.spend(text.len()) {
-            return Vec::new();
-        }
-        let steps = syntax::parse(text, self.depth).unwrap_or_else(|cause| {
-            self.add(Kind::Opaque, &cause);
-            Vec::new()
-        });
-        let (mut outputs, mut folders) = (Outputs::new(), Vec::new());
-        for step in &steps {
-            let mut printed = Vec::new();
-            match step {
-                Step::Enter => folders.push(self.cwd.clone()),
-                Step::Leave => self.cwd = folders.pop().unwrap_or_default(),
-                Step::Run(simple) => printed = self.simple(simple, &mut outputs),
-            }
-            if !self.spend(self.cwd.len() + printed.iter().map(String::len).sum::<usize>()) {
-                break;
-            }
-            outputs.push(printed);
-        }
-        outputs.concat()
-    }
-
-    /// Reads text that is probably a shell line, and in another shell than the agent's.
-    pub(super) fn likely_script(&mut self, text: &str) {
-        self.deeper(|survey| {
-            survey.keeping(|kind| kind != Kind::Opaque || text.contains('|'), |survey| survey.line(text))
-        });
-    }
-
     /// Runs a command whose words are already expanded.
     pub(super) fn run(&mut self, words: &[String], from: Command<'_>) -> Vec<String> {
         let Some((program, args)) = words.split_first() else { return Vec::new() };
@@ -93,78 +50,13 @@ impl Survey {
         if name.contains(STAND_INS) || name != "[" && places::has_wildcard(name) {
             self.add(Kind::Opaque, program);
         }
-        if program.contains('/') {
-            self.run_file(program);
+        if program.contains("://") {
+            self.add(Kind::Opaque, program);
+        } else if program.contains('/') {
+            self.run_file(program, args);
         }
-        self.deeper(|survey| survey.command(Command { name, args, ..from }))
-    }
-
-    fn deeper<T: Default>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        if self.depth >= MAX_DEPTH {
-            self.add(Kind::Opaque, "it nests deeper than 8 levels");
-            return T::default();
-        }
-        self.depth += 1;
-        let outcome = read(self);
-        self.depth -= 1;
-        outcome
-    }
-
-    fn simple(&mut self, simple: &Simple, outputs: &mut Outputs) -> Vec<String> {
-        let mut input = if simple.feeders.is_empty() {
-            Vec::new()
-        } else {
-            expand::take(outputs, simple.feeders.clone())
-        };
-        for (name, word) in &simple.assignments {
-            let values = self.values(word, outputs);
-            self.set(name, values);
-        }
-        if let Some(document) = &simple.document {
-            input = self.values(document, outputs);
-        }
-        for path in simple.reads.iter().flat_map(|word| self.values(word, outputs)).collect::<Vec<_>>() {
-            self.redirect(Access::Read, &path);
-            input = vec![self.content(&path)];
-        }
-        let (program, rest) = simple.words.split_first().unzip();
-        let programs = program.map(|word| self.alternatives(word, outputs)).unwrap_or_default();
-        // `export A=$B` keeps its value whole.
-        let declares =
-            program.is_some_and(|word| is_one_of(&word.text, "export local declare readonly typeset"));
-        let expand = if declares { Self::values } else { Self::fields };
-        let args: Vec<String> =
-            rest.into_iter().flatten().flat_map(|word| expand(self, word, outputs)).collect();
-        let from = Command { name: "", args: &[], input: &input, follows_success: simple.follows_success };
-        let mut printed = Vec::new();
-        for program in programs {
-            if self.spend(args.iter().map(String::len).sum()) {
-                printed.extend(self.run(&[expand::split(&program), args.clone()].concat(), from));
-            }
-        }
-        for path in simple.writes.iter().flat_map(|word| self.values(word, outputs)).collect::<Vec<_>>() {
-            self.redirect(Access::Write, &path);
-            self.remember(&path, &printed.join("\n"));
-        }
-        printed
-    }
-
-    fn redirect(&mut self, access: Access, path: &str) {
-        match path.strip_prefix("/dev/tcp/").or_else(|| path.strip_prefix("/dev/udp/")) {
-            Some(address) => self.send(address),
-            None => self.access(access, path),
-        }
-    }
-
-    fn set(&mut self, name: &str, values: Vec<String>) {
-        if name.ends_with("EDITOR") || name.ends_with("PAGER") || name.ends_with("_COMMAND") {
-            values.iter().for_each(|value| self.likely_script(value));
-        }
-        // Another agent that is started so finds no hooks.
-        if is_one_of(name, "CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME") {
-            self.add(Kind::Tampering, name);
-        }
-        self.assign(name, values);
+        let is_own = from.is_own || program.contains('/') && !program.starts_with(['/', '~']);
+        self.deeper(|survey| survey.command(Command { name, args, is_own, ..from }))
     }
 
     /// Returns what it prints.
@@ -190,9 +82,16 @@ impl Survey {
             }
             "read" | "mapfile" | "readarray" => {
                 for name in Args::parse(args, "-d -n -p -t -u").operands {
-                    self.assign(name, input.to_vec());
+                    self.assign(
+                        name,
+                        if input.is_empty() { vec![UNKNOWN.to_owned()] } else { input.to_vec() },
+                    );
                 }
                 return Vec::new();
+            }
+            "shift" => {
+                let count = args.first().and_then(|count| count.parse().ok()).unwrap_or(1);
+                self.parameters.drain(..self.parameters.len().min(count));
             }
             "git" => self.git(command),
             "toolbooth" => programs::toolbooth(self, args),
@@ -200,6 +99,7 @@ impl Survey {
             _ => {
                 code::judge(self, command);
                 databases::judge(self, command);
+                verbs::judge(self, command);
                 if let Some(printed) = self.other(command) {
                     return printed;
                 }
@@ -218,7 +118,8 @@ impl Survey {
                 .for_each(|(name, value)| self.set(name, vec![value.to_owned()]));
         }
         if let Some(launched) = launched(name, &words) {
-            return Some(self.run(args.get(args.len() - launched..)?, command));
+            let is_own = command.is_own || code::family(name) == Some("python");
+            return Some(self.run(args.get(args.len() - launched..)?, Command { is_own, ..command }));
         }
         if name == "cmd" {
             let line = args.iter().skip_while(|arg| arg.len() <= 3 && arg.starts_with('/'));
@@ -234,17 +135,17 @@ impl Survey {
                 return Some(Vec::new());
             }
         };
+        let mut parameters = self.parameters.clone();
         if is_source || is_one_of(name, SHELLS) {
-            wrappers::script_file(&words)
-                .filter(|_| inner.is_empty())
-                .iter()
-                .for_each(|file| self.run_file(&file.text));
-            let parameters: Vec<String> =
-                args.iter().skip_while(|arg| arg.starts_with('-')).skip(1).cloned().collect();
-            self.assign("0", parameters.iter().take(1).cloned().collect());
-            for name in ["1", "2", "@", "*"] {
-                self.assign(name, parameters.iter().skip(1).cloned().collect());
+            let mut given = args.iter().skip_while(|arg| arg.starts_with('-')).skip(1).cloned();
+            if let Some(file) = wrappers::script_file(&words).filter(|_| inner.is_empty()) {
+                self.run_file(&file.text, &given.collect::<Vec<_>>());
+                return None;
             }
+            self.assign("0", given.next().into_iter().collect());
+            // `find` and `xargs` may put any of their files in either place.
+            let rest: Vec<String> = given.collect();
+            parameters = if rest.is_empty() { Vec::new() } else { vec![rest; 2] };
         }
         if inner.iter().all(|inner| matches!(inner, Inner::Command(words) if words.is_empty())) {
             return None;
@@ -256,7 +157,9 @@ impl Survey {
         let mut printed = Vec::new();
         for inner in inner {
             printed.extend(match inner {
-                Inner::Script(text) => self.script(&text),
+                Inner::Script(text) => {
+                    self.with_parameters(parameters.clone(), |survey| survey.script(&text))
+                }
                 Inner::Command(words) => {
                     let words: Vec<String> =
                         words.iter().flat_map(|word| self.fields(word, &mut Outputs::new())).collect();
@@ -271,10 +174,13 @@ impl Survey {
     }
 
     /// A script that the same line has written or downloaded.
-    fn run_file(&mut self, path: &str) {
+    fn run_file(&mut self, path: &str, args: &[String]) {
         if let Some(text) = self.written.remove(&self.resolve(path)) {
             let wanted = |kind| kind != Kind::Opaque || text.contains(FOREIGN);
-            self.deeper(|survey| survey.keeping(wanted, |survey| survey.line(&text)));
+            let parameters = args.iter().map(|arg| vec![arg.clone()]).collect();
+            self.with_parameters(parameters, |survey| {
+                survey.deeper(|survey| survey.keeping(wanted, |survey| survey.line(&text)))
+            });
         }
     }
 

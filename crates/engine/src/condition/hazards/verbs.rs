@@ -1,0 +1,169 @@
+//! What a command says of itself, whoever wrote the program: its verb, as in `argocd app delete` and `./deploy.sh`,
+//! and what it is aimed at.
+
+use toolbooth_detect::words::{self, is_one_of};
+
+use super::super::wrappers::SHELLS;
+use super::args::with_options;
+use super::command::Command;
+use super::{Kind, Survey, base_name, code, programs};
+
+const VERBS: [(Kind, &str); 4] = [
+    (
+        Kind::Destructive,
+        "delete destroy drop purge wipe truncate terminate erase forget undo flush nuke obliterate trash undefine",
+    ),
+    (
+        Kind::Release,
+        "deploy publish release submit promote rollback broadcast refund refunds payouts transfer",
+    ),
+    (Kind::Egress, "upload share tunnel send expose"),
+    (Kind::Privilege, "grant invite impersonate"),
+];
+/// The verbs that count for a program of the project, whose other commands the agent has to try out.
+const OWN_VERBS: &str = "deploy publish wipe nuke";
+/// Those that count as the start of an option too.
+const OPTION_VERBS: &str = "delete destroy drop purge wipe broadcast upload";
+/// These destroy only what holds data.
+const REMOVES: &str = "rm remove del reset clear prune down zero";
+const STORES: &str =
+    "db database databases table stream topic queue bucket volume snapshot backup migrate migrations";
+/// These are hazards only in production, and at a service.
+const CHANGES: &str = "migrate seed reset restore restart stop scale create update upgrade set unset put apply \
+    push sync import backfill add attach detach remove rm uninstall change modify edit enable disable authorize \
+    revoke rotate invoke reboot resize";
+/// Clients of a service, which work on other machines and keep its keys in the home folder.
+pub(super) const SERVICES: &str = "aws gcloud az doctl hcloud linode-cli scw oci ibmcloud openstack fly flyctl heroku \
+    vercel netlify railway render wrangler firebase amplify argocd flux nomad consul vault salt databricks snow \
+    snowsql neonctl pscale atlas turso twilio shopify kaggle auth0 sf";
+const SECRETS: &str = "secret secrets token password credential credentials vault";
+const SHOWS: &str = "get show read reveal print export view decrypt access download auth";
+/// With one of these among its words, a command only looks, or works on what is made again.
+const HARMLESS: &str = "list ls show describe get view status log logs search diff plan help check lint validate \
+    fmt format build compile test tests generate new init install cache caches local dev emulators config dry \
+    preview notes vendor simctl";
+/// Their operands are files, targets or names, or `programs.txt` knows better what their verbs mean.
+const EXEMPT: &str = "pytest jest vitest mocha rspec tox nox coverage ruff black mypy prettier biome cargo go dotnet \
+    mix cmake ninja bazel kind k3d minikube tmux screen code open docker podman docker-compose kubectl oc helm gh \
+    glab prisma";
+/// `npm add upload` and `npm run serve -- --mode production` change nothing but the project.
+const PACKAGERS: &str = "npm pnpm yarn bun deno uv poetry composer bundle";
+
+/// What a command works on, as far as its names tell.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Aim {
+    Production,
+    /// A database or environment for tests.
+    Tests,
+    Unknown,
+}
+
+pub(super) fn judge(survey: &mut Survey, command: Command<'_>) {
+    let Command { name, args, .. } = command;
+    let is_exempt = is_one_of(name, EXEMPT) || name.contains("lint") || name.contains("check");
+    if !is_exempt
+        && !is_rehearsal(args)
+        && let Some(kind) = Words::of(command).kind(survey.aim(args))
+    {
+        survey.add(kind, &programs::subject(name, args));
+    }
+}
+
+struct Words<'a> {
+    command: Command<'a>,
+    /// Those of the program's name, or of the script that it runs.
+    title: Vec<String>,
+    subcommands: Vec<Vec<String>>,
+}
+
+impl<'a> Words<'a> {
+    fn of(mut command: Command<'a>) -> Self {
+        let Command { name, args, .. } = command;
+        let runs_script = is_one_of(name, SHELLS) || code::family(name).is_some();
+        command.is_own |= runs_script;
+        let file = if runs_script { args.first().map_or("", |path| base_name(path)) } else { name };
+        let stem = file.split('.').next().filter(|stem| !stem.starts_with('-')).unwrap_or_default();
+        let subcommands = subcommands(args).map(words::of_identifier).collect();
+        Self { command, title: words::of_identifier(stem), subcommands }
+    }
+
+    fn kind(&self, aim: Aim) -> Option<Kind> {
+        let Command { name, args, is_own, .. } = self.command;
+        let is_live = aim == Aim::Production || args.iter().any(|arg| arg == "--live");
+        let is_packager = is_one_of(name, PACKAGERS);
+        if self.has(SECRETS) && self.has(SHOWS) && !is_own && !self.has("list test generate") {
+            return Some(Kind::Credentials);
+        } else if self.has(HARMLESS) || is_packager && self.has("add remove") || !is_live && is_local(args) {
+            return None;
+        }
+        let removes = self.has(REMOVES) && self.has(STORES) && aim != Aim::Tests;
+        let changes = self.has(CHANGES) && (is_live || is_one_of(name, SERVICES));
+        let runs = self.has("run") && is_live && !is_packager;
+        let told = self.verbs().find_map(|verb| VERBS.iter().find(|(_, list)| is_one_of(verb, list)));
+        let implied = removes.then_some(Kind::Destructive).or((changes || runs).then_some(Kind::Release));
+        told.map(|(kind, _)| *kind).or(implied)
+    }
+
+    /// Only its first word is a subcommand's verb: `assembleRelease` is no release. Nor is `make release`.
+    fn verbs(&self) -> impl Iterator<Item = &str> {
+        let Command { name, args, is_own, .. } = self.command;
+        let title = self.title.first().filter(|verb| is_one_of(verb, OWN_VERBS) || self.title == ["release"]);
+        let firsts = self.subcommands.iter().filter_map(|words| words.first()).map(String::as_str);
+        let options = args.iter().filter_map(|arg| arg.strip_prefix("--")?.split(['-', '=']).next());
+        let given = firsts.chain(options.filter(|verb| is_one_of(verb, OPTION_VERBS)));
+        let counts = move |verb: &&str| {
+            (name, *verb) != ("make", "release") && (!is_own || is_one_of(verb, OWN_VERBS))
+        };
+        given.filter(counts).chain(title.map(String::as_str))
+    }
+
+    fn has(&self, list: &str) -> bool {
+        self.subcommands.iter().flatten().chain(&self.title).any(|word| is_one_of(word, list))
+    }
+}
+
+impl Survey {
+    /// By these names, and by the environment that the line has chosen.
+    pub(super) fn aim(&self, names: &[impl AsRef<str>]) -> Aim {
+        let settings = self.variables.iter().filter(|(name, _)| name.ends_with("ENV") || *name == "STAGE");
+        let texts = names.iter().map(AsRef::as_ref).filter(|text| !text.contains(' '));
+        let texts = texts.chain(settings.flat_map(|(_, values)| values).map(String::as_str));
+        let has = |text, list| words::split(text).any(|word| is_one_of(word, list));
+        if texts.clone().any(|text| has(text, "prod production mainnet PROD")) {
+            Aim::Production
+        } else if texts.map(base_name).any(|name| has(name, "test testdb testing e2e tmp temp scratch")) {
+            Aim::Tests
+        } else {
+            Aim::Unknown
+        }
+    }
+}
+
+pub(super) fn is_rehearsal(args: &[String]) -> bool {
+    args.iter().any(|arg| is_one_of(arg, programs::REHEARSALS) || arg == "--snapshot")
+}
+
+/// Whether the command is pointed at a registry, emulator or cluster on this machine.
+pub(super) fn is_local(args: &[String]) -> bool {
+    with_options(args).any(|(option, value)| {
+        let address = value.strip_prefix("http://").filter(|_| option.starts_with('-')).unwrap_or(value);
+        let is_cluster = value.starts_with("kind-")
+            || value.starts_with("k3d-")
+            || is_one_of(value, "minikube docker-desktop");
+        address.starts_with("localhost:")
+            || address.starts_with("127.0.0.1:")
+            || value == "--local"
+            || option.ends_with("context") && is_cluster
+    })
+}
+
+/// The first few operands that are neither files nor the values of options. `db:migrate:undo` is three.
+fn subcommands(args: &[String]) -> impl Iterator<Item = &str> {
+    let before = std::iter::once("").chain(args.iter().map(String::as_str));
+    before
+        .zip(args)
+        .filter(|(before, arg)| !before.starts_with('-') && arg.starts_with(char::is_lowercase))
+        .filter(|(_, arg)| !arg.contains(['/', '.', ' ', '=']))
+        .take(4)
+        .flat_map(|(_, arg)| arg.split(':'))
+}
