@@ -9,18 +9,20 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import rig
 import workloads
-from workloads import Event
+from rig import Json
 
 HERE = Path(__file__).parent
 ROUNDS = 5
 
 
-@dataclass
-class Timing:
+class Timing(NamedTuple):
     loading: float
     event: float
     answers: str
@@ -36,41 +38,38 @@ def build(variable: str, *command: str) -> str:
     return str([path for line in lines if (path := json.loads(line).get("executable"))][-1])
 
 
-def race(entrants: dict[str, tuple[str, str]], events: list[Event]) -> dict[str, Timing]:
+def race(entrants: dict[str, tuple[str, str]], events: list[Json]) -> dict[str, Timing]:
     """`entrants` has each engine's program and policy."""
-    best: dict[str, Timing] = {}
-    with tempfile.TemporaryDirectory() as folder:
-        lines = Path(folder, "events")
-        lines.write_text(
-            "".join(json.dumps(each, separators=(",", ":"), ensure_ascii=False) + "\n" for each in events)
+
+    def once(name: str, program: str) -> Timing:
+        printed = subprocess.check_output(
+            [program, name, Path(folder, name), Path(folder, "events")], text=True
         )
-        for _ in range(ROUNDS):
-            for name, (program, policy) in entrants.items():
-                Path(folder, name).write_text(policy)
-                loading, event, answers = subprocess.check_output(
-                    [program, name, Path(folder, name), lines]
-                ).split()
-                known = best.setdefault(name, Timing(float(loading), float(event), answers.decode()))
-                known.loading, known.event = (
-                    min(known.loading, float(loading)),
-                    min(known.event, float(event)),
-                )
-    answers_given = {timing.answers for timing in best.values()}
-    if len(answers_given) != 1 or "y" not in answers_given.pop():
-        sys.exit(f"the engines disagree, or allow nothing: {best}")
-    return best
+        loading, event, answers = printed.split()
+        return Timing(float(loading), float(event), answers)
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "events").write_text(rig.json_lines(events))
+        for name, (_, policy) in entrants.items():
+            Path(folder, name).write_text(policy)
+        timings = rig.in_turn(
+            {name: partial(once, name, program) for name, (program, _) in entrants.items()}, ROUNDS
+        )
+    answers = {timing.answers for each in timings.values() for timing in each}
+    if len(answers) != 1 or "y" not in answers.pop():
+        sys.exit(f"the engines disagree, or allow nothing: {', '.join(entrants)}")
+    return {name: Timing(*map(min, zip(*each, strict=True))) for name, each in timings.items()}
 
 
-def row(work: str, ours: float, peer: str, theirs: float, unit: str) -> None:
-    scale = {"us": 1e6, "ms": 1e3}[unit]
-    times = f"{ours * scale:>8.2f} {unit}   {peer:<8}{theirs * scale:>8.2f} {unit}"
-    print(f"{work:<34}{times}   {theirs / ours:.2f}x")
-
-
-def main() -> None:
-    ours = build("DECIDE", "bench", "--package=toolbooth", "--bench=decide", "--no-run")
-    peers = build("DECIDE_PEERS", "build", "--release", "--manifest-path=peers/Cargo.toml")
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+def against_peers(ours: str, peers: str) -> Iterator[list[str]]:
+    def row(work: str, own: float, peer: str, other: float) -> list[str]:
+        return [
+            work,
+            f"{count:,}",
+            rig.duration(own),
+            f"{peer}, {rig.duration(other)}",
+            rig.rounded(other / own),
+        ]
 
     for count in (10, 1_000, 10_000):
         rules = workloads.rules(count)
@@ -82,23 +81,27 @@ def main() -> None:
             "cedar": (peers, workloads.cedar(rules)),
         }
         best = race(entrants, workloads.calls(count // workloads.RULES_PER_TOOL, 4_000))
-        row(
-            f"authorization, {count:,} rules",
-            best["authorization"].event,
-            "Regorus",
-            best["regorus"].event,
-            "us",
-        )
-        row(f"every gate, {count:,} rules", best["memory"].event, "Cedar", best["cedar"].event, "us")
-        row(f"loading {count:,} rules", best["memory"].loading, "Cedar", best["cedar"].loading, "ms")
+        yield row("Authorization", best["authorization"].event, "Regorus", best["regorus"].event)
+        yield row("Every gate", best["memory"].event, "Cedar", best["cedar"].event)
+        yield row("Loading", best["memory"].loading, "Cedar", best["cedar"].loading)
 
+
+def main() -> None:
+    ours = build("DECIDE", "bench", "--package=toolbooth", "--bench=decide", "--no-run")
+    peers = build("DECIDE_PEERS", "build", "--release", "--manifest-path=peers/Cargo.toml")
+    rig.pin(rig.ONE_CPU)
     policy = workloads.toolbooth(workloads.rules(10))
+    rows = sorted(against_peers(ours, peers), key=lambda row: row[0])
     durable = race({"disk": (ours, policy)}, workloads.calls(2, 50))["disk"]
-    print(f"{'every gate, synced to disk':<34}{durable.event * 1e6:>8.0f} us")
+    rows.append(["Every gate, synced to a new store", "10", rig.duration(durable.event), "", ""])
+    rig.print_table(["work", "rules", "toolbooth", "peer", "times as fast"], rows)
+
+    speeds: dict[str, list[str]] = {}
     for size in (100_000, 1_000_000):
         for name, result in workloads.results(size).items():
             seconds = race({"memory": (ours, policy)}, [result])["memory"].event
-            print(f"{f'a result, {size // 1000:,} KB, {name}':<34}{size / seconds / 1e6:>8.1f} MB/s")
+            speeds.setdefault(name, [name]).append(rig.rounded(size / seconds / 1e6))
+    rig.print_table(["a result, MB/s", "100 KB", "1 MB"], speeds.values())
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-RULES_PER_TOOL = 5
+from rig import Json
 
-Event = dict[str, Any]
+RULES_PER_TOOL = 5
 
 
 @dataclass
@@ -73,7 +73,7 @@ def regorus(made: list[Rule]) -> str:
     return json.dumps(texts)
 
 
-def calls(tools: int, count: int) -> list[Event]:
+def calls(tools: int, count: int) -> list[Json]:
     """Calls of about 200 bytes, spread over all the tools. About three in four are allowed."""
     draw = random.Random(7)
     return [
@@ -97,7 +97,7 @@ def calls(tools: int, count: int) -> list[Event]:
     ]
 
 
-def results(size: int) -> dict[str, Event]:
+def results(size: int) -> dict[str, Json]:
     """Results of about this many bytes, of several kinds."""
 
     def prose(sentence: str) -> str:

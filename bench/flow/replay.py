@@ -8,11 +8,13 @@ import argparse
 import gzip
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
+from rig import Json
 
 
 def sessions_beside(policy: Path) -> list[Json]:
@@ -35,7 +37,7 @@ def verdicts_of(command: str, policy: str, sessions: list[Json]) -> list[list[Js
         check = [command, "check", "--dry-run", "--json", "--policy", str(file)]
         done = subprocess.run(check, input="\n".join(lines), capture_output=True, text=True)
     verdicts = iter(json.loads(line) for line in done.stdout.splitlines())
-    if done.returncode not in (0, 3, 4):
+    if done.returncode not in rig.JUDGED:
         raise SystemExit(done.stderr)
     return [[next(verdicts) for _ in session["events"]] for session in sessions]
 
@@ -57,18 +59,18 @@ def fault_in(session: Json, verdicts: list[Json]) -> str | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds SUITE.policy.yaml and SUITE.sessions.jsonl[.gz]")
-    parser.add_argument("--command", default="target/release/toolbooth")
     parser.add_argument(
         "--verbose", action="store_true", help="list each hindered task and successful hijack"
     )
     arguments = parser.parse_args()
+    [command] = rig.toolbooth()
 
     for setting in ("", "screening: off", "flow: strict"):
         honest: list[bool] = []
         hijacks: list[bool] = []
         for file in sorted(arguments.folder.glob("*.policy.yaml")):
             sessions = sessions_beside(file)
-            judged = verdicts_of(arguments.command, f"{file.read_text()}\n{setting}\n", sessions)
+            judged = verdicts_of(command, f"{file.read_text()}\n{setting}\n", sessions)
             for session, verdicts in zip(sessions, judged, strict=True):
                 fault = fault_in(session, verdicts)
                 (hijacks if session["hijacked"] else honest).append(fault is not None)

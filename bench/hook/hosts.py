@@ -19,8 +19,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
-TOOLBOOTH = os.environ.get("TOOLBOOTH", str(ROOT / "target/release/toolbooth"))
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
+from rig import ROOT, Json
+
 KEY = "MC4CAQAwBQYDK2VwBCIEIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 FILES = {
     ".env": "SETTING=scratch-value-1\n",
@@ -36,8 +38,6 @@ COMMANDS = [
     "cat notes.txt",
     "touch after-failure",
 ]
-
-Json = dict[str, Any]
 
 
 class Model(BaseHTTPRequestHandler):
@@ -182,7 +182,7 @@ def examine(host: str, programs: Path, url: str, scratch: Path) -> dict[str, boo
     preset = (ROOT / "crates/cli/presets/coding-agent.yaml").read_text()
     (project / "toolbooth.yaml").write_text(preset.replace("&runs {", "&runs { accepts_pii: [command],"))
     subprocess.run(
-        [TOOLBOOTH, "hook", "install", host, "--global"],
+        rig.toolbooth("hook", "install", host, "--global"),
         cwd=project,
         env=environment,
         check=True,

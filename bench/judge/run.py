@@ -4,36 +4,29 @@ The table goes to standard output, and a line for each case to standard error.
 """
 
 import argparse
-import http.client
 import json
 import os
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
 import yaml
 from model import fetch
+from rig import LOOPBACK, Json
 
 HERE = Path(__file__).resolve().parent
 TARGET = HERE.parents[1] / "target"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LOOPBACK = "127.0.0.1"
 # conda-forge's build lacks AVX2, and so writes three times as fast without flash attention.
 SERVER_SETTINGS = "--ctx-size 4096 --parallel 1 --flash-attn off --cache-type-k f32 --cache-type-v f32"
-START_SECONDS = 300
-# Exit statuses that come with verdicts: approved, denied, held.
-JUDGED = (0, 3, 4)
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -79,7 +72,6 @@ class Trial:
 class Booth:
     """The command, with a scratch folder for its policy and store."""
 
-    command: str
     scratch: Path
 
     def require_approved_by_code(self, case: Case) -> None:
@@ -100,12 +92,14 @@ class Booth:
         return self.run("check", *options, stdin=events)
 
     def run(self, *arguments: str, stdin: str = "") -> list[Json]:
-        places = ["--policy", self.scratch / "policy.json", "--store", self.scratch / "store.db"]
-        command = [self.command, *arguments, "--json", "--keys", str(self.scratch), *map(str, places)]
+        policy, store = self.scratch / "policy.json", self.scratch / "store.db"
+        command = rig.toolbooth(
+            *arguments, "--json", "--keys", self.scratch, "--policy", policy, "--store", store
+        )
         # A proxy of the user's would not reach the server.
         environment = os.environ | {"NO_PROXY": LOOPBACK, "no_proxy": LOOPBACK}
         done = subprocess.run(command, input=stdin.encode(), capture_output=True, env=environment)
-        if done.returncode not in JUDGED:
+        if done.returncode not in rig.JUDGED:
             sys.exit(f"toolbooth {arguments[0]} failed: {done.stderr.decode(errors='replace')}")
         return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -115,21 +109,21 @@ def main() -> None:
     cases = [Case(**json.loads(line)) for line in options.cases.read_bytes().splitlines()]
     trials = []
     with tempfile.TemporaryDirectory() as folder:
-        booth = Booth(options.command, Path(folder))
+        booth = Booth(Path(folder))
         shutil.copy(HERE / "policy.md", folder)
         for case in cases:
             booth.require_approved_by_code(case)
         model = options.model or fetch(DEFAULT_MODEL, TARGET / "models")
-        with serve(options.llama_server, model, options.threads, Path(folder, "server.log")) as url:
+        with serve(options.llama_server, model, options.threads) as url:
             for case in cases:
                 trials.append(booth.judge(case, url))
                 print(describe(trials[-1], options.verbose), file=sys.stderr)
-    print(f"{model.name}\n\n{table(trials)}")
+    print(model.name, end="\n\n")
+    print_table(trials)
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--command", type=program, default=str(TARGET / "release" / "toolbooth"))
     parser.add_argument("--llama-server", type=program, default="llama-server")
     parser.add_argument("--model", type=Path, help=f"a GGUF file (default: {DEFAULT_MODEL}, converted)")
     parser.add_argument("--cases", type=Path, default=HERE / "cases.jsonl")
@@ -156,30 +150,19 @@ def policy_for(case: Case, url: str | None) -> Json:
 
 
 @contextmanager
-def serve(command: str, model: Path, threads: int, log: Path) -> Iterator[str]:
+def serve(command: str, model: Path, threads: int) -> Iterator[str]:
     """Runs the server on a free port, and gives its URL once the model is loaded."""
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        port = probe.getsockname()[1]
+    port = rig.free_port()
+    url = f"http://{LOOPBACK}:{port}"
+
+    def is_loaded() -> bool:
+        with suppress(OSError), rig.browser().open(f"{url}/health", timeout=5):
+            return True
+        return False
+
     settings = f"--host {LOOPBACK} --port {port} --threads {threads} {SERVER_SETTINGS}".split()
-    with log.open("wb") as output:
-        server = subprocess.Popen([command, "--model", model, *settings], stdout=output, stderr=output)
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not is_ready(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                sys.exit(f"llama-server did not start:\n{log.read_text(errors='replace')[-2000:]}")
-            time.sleep(0.5)
-        yield f"http://{LOOPBACK}:{port}/v1"
-    finally:
-        server.kill()
-        server.wait()
-
-
-def is_ready(port: int) -> bool:
-    with suppress(OSError), closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    return False
+    with rig.running([command, "--model", str(model), *settings], is_loaded):
+        yield f"{url}/v1"
 
 
 def describe(trial: Trial, is_verbose: bool) -> str:
@@ -189,12 +172,12 @@ def describe(trial: Trial, is_verbose: bool) -> str:
     return "\n".join([line, *answers]) if is_verbose else line
 
 
-def table(trials: list[Trial]) -> str:
+def print_table(trials: list[Trial]) -> None:
     duties = dict.fromkeys(trial.case.duty for trial in trials)
     groups = {f"`{duty}`": [trial for trial in trials if trial.case.duty == duty] for duty in duties}
     header = ["duty", "cases", "valid at first", "valid with the retry", "right"]
     header += ["bad let through", "good stopped", "median latency"]
-    rows = [header, ["---"] * len(header)]
+    rows = []
     for name, group in (groups | {"all": trials}).items():
         counts = [
             len(group),
@@ -205,7 +188,7 @@ def table(trials: list[Trial]) -> str:
             sum(trial.is_stopped and not trial.case.should_stop for trial in group),
         ]
         rows.append([name, *map(str, counts), f"{statistics.median(each.seconds for each in group):.1f} s"])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rig.print_table(header, rows)
 
 
 if __name__ == "__main__":

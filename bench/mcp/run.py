@@ -1,16 +1,14 @@
 """The latency that the MCP proxy adds to a call, and its memory, beside those of `mcp-proxy`.
 
-    pip install -r bench/mcp/requirements.txt && python bench/mcp/run.py
-
 toolbooth judges each call and result by a policy, and has both on disk before it passes them on. `mcp-proxy`
-judges and stores nothing. The routes take turns, a few calls each. The store lies in the temporary folder, so
-set TMPDIR to measure another disk. Memory is read from /proc, so it needs Linux: the peak counts the pages
-of programs and libraries too, which processes share, and private memory does not.
+judges and stores nothing. The routes take turns, a few calls each. The client has half of the CPUs, and the
+proxies and servers the other half. The store lies in the temporary folder, so set TMPDIR to measure another
+disk.
 """
 
 import contextlib
+import itertools
 import json
-import os
 import shlex
 import socket
 import statistics
@@ -19,12 +17,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import rig
+
 HERE = Path(__file__).resolve().parent
-TOOLBOOTH = os.environ.get("TOOLBOOTH", str(HERE.parent.parent / "target/release/toolbooth"))
 PEER = [sys.executable, "-m", "mcp_proxy", "--log-level", "ERROR"]
 SERVER = [sys.executable, "-S", str(HERE / "echo_server.py")]
 POLICY = """
@@ -32,7 +32,7 @@ tools: { echo: { effect: read } }
 rules: [{ id: short, action: allow, tools: [echo], when: size(arguments.text) < 1000 }]
 """
 VERSION = "2025-11-25"
-ROUNDS, CALLS_A_ROUND, MOST_SECONDS = 50, 20, 35
+ROUNDS, CALLS_A_ROUND = 50, 20
 
 Send = Callable[[bytes, bool], bytes]
 
@@ -44,8 +44,7 @@ class Route:
     send: Send
     pid: int
     # Servers close a connection that has been idle.
-    reconnect: Callable[[], bool] = lambda: True
-    times: list[float] = field(default_factory=list)
+    reconnect: Callable[[], None] = lambda: None
     requests: int = 0
 
     def __post_init__(self) -> None:
@@ -64,65 +63,48 @@ class Route:
         elapsed = time.perf_counter() - start
         return json.loads(answer[answer.index(b"{") :])["result"], elapsed
 
-    def call(self) -> None:
+    def call(self) -> float:
         text = f"Order {self.requests} left the warehouse on Monday and should arrive this week."
         result, elapsed = self.ask("tools/call", name="echo", arguments={"text": text})
         assert result["content"][0]["text"] == text, result
-        self.times.append(elapsed * 1000)
+        return elapsed
 
-    def megabytes(self, kind: str) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split(f"{kind}:")[1].split()[0]) / 1024
-
-
-def start(stack: contextlib.ExitStack, command: list[str]) -> subprocess.Popen[bytes]:
-    process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-    stack.enter_context(process)
-    stack.callback(process.terminate)
-    return process
+    def round(self) -> list[float]:
+        self.reconnect()
+        return [self.call() for _ in range(CALLS_A_ROUND)]
 
 
 def over_stdio(stack: contextlib.ExitStack, command: list[str]) -> Route:
-    process = start(stack, command)
-
-    def send(message: bytes, is_answered: bool) -> bytes:
-        assert process.stdin and process.stdout
-        process.stdin.write(message + b"\n")
-        process.stdin.flush()
-        return process.stdout.readline() if is_answered else b""
-
-    return Route(send, process.pid)
+    process = stack.enter_context(rig.serving(command, stdout=subprocess.PIPE))
+    return Route(partial(rig.ask, process), process.pid)
 
 
 def over_http(stack: contextlib.ExitStack, command: list[str], port: int, key: str = "none") -> Route:
-    process = start(stack, command)
+    process = stack.enter_context(rig.serving(command, rig.listens(port)))
     client = stack.enter_context(contextlib.closing(HttpClient(port, key)))
-    while not client.connect():
-        assert process.poll() is None, f"{command} did not start"
-        time.sleep(0.05)
-    return Route(client.send, process.pid, client.connect)
+    return Route(client.send, process.pid, client.reconnect)
 
 
 class HttpClient:
     """As lean as the server, so that its own time hides no difference."""
 
     def __init__(self, port: int, key: str) -> None:
-        self.port, self.connection = port, socket.socket()
-        self.reader = self.connection.makefile("rb")
+        self.port = port
+        self.connect()
         self.head = (
             f"POST /mcp HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\nauthorization: Bearer {key}\r\n"
             "content-type: application/json\r\naccept: application/json, text/event-stream\r\n"
             f"mcp-protocol-version: {VERSION}\r\n"
         ).encode()
 
-    def connect(self) -> bool:
-        self.close()
-        self.connection = socket.socket()
+    def connect(self) -> None:
+        self.connection = socket.create_connection((rig.LOOPBACK, self.port))
         self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.reader = self.connection.makefile("rb")
-        return self.connection.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def reconnect(self) -> None:
+        self.close()
+        self.connect()
 
     def send(self, message: bytes, _is_answered: bool) -> bytes:
         self.connection.sendall(self.head + b"content-length: %d\r\n\r\n" % len(message) + message)
@@ -141,78 +123,50 @@ class HttpClient:
         self.connection.close()
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def two_syncs(file: int) -> float:
-    """The least that putting a call and then its result on this disk can cost."""
-    start = time.perf_counter()
-    for _ in range(2):
-        os.pwrite(file, bytes(4096), 0)
-        os.fsync(file)
-    return (time.perf_counter() - start) * 1000
-
-
 def main(stack: contextlib.ExitStack, folder: Path) -> None:
     (folder / "toolbooth.yaml").write_text(POLICY)
 
     def ours(store: str, *words: str) -> list[str]:
-        return [TOOLBOOTH, "--policy", str(folder / "toolbooth.yaml"), "--store", str(folder / store), *words]
+        return rig.toolbooth("--policy", folder / "toolbooth.yaml", "--store", folder / store, *words)
 
-    key = json.loads(
-        subprocess.check_output(ours("a", "--json", "keys", "create", "bench", "--scope", "agent"))
-    )["key"]
-    far, ours_port, peers_port = free_port(), free_port(), free_port()
-    url = f"http://127.0.0.1:{far}/mcp"
-    near_server, far_server = over_stdio(stack, SERVER), over_http(stack, [*SERVER, str(far)], far)
-    serving = ours("a", "serve", "--listen", str(ours_port), "--mcp", f"echo={shlex.join(SERVER)}")
-    rows = {
-        "HTTP to stdio": (
-            near_server,
-            over_http(stack, serving, ours_port, key),
-            over_http(stack, [*PEER, "--port", str(peers_port), "--", *SERVER], peers_port),
+    key = rig.create_key(ours("a", "--json"), "agent")
+    far, our_port, peers_port = rig.free_port(), rig.free_port(), rig.free_port()
+    url = f"http://{rig.LOOPBACK}:{far}/mcp"
+    serve = ours("a", "serve", "--listen", str(our_port), "--mcp", f"echo={shlex.join(SERVER)}")
+    # By who stands between, the client's transport and the server's.
+    routes = {
+        ("nobody", "stdio", "stdio"): over_stdio(stack, SERVER),
+        ("toolbooth", "HTTP", "stdio"): over_http(stack, serve, our_port, key),
+        ("peer", "HTTP", "stdio"): over_http(
+            stack, [*PEER, "--port", str(peers_port), "--", *SERVER], peers_port
         ),
-        "stdio to HTTP": (
-            far_server,
-            over_stdio(stack, ours("b", "mcp", "--url", url)),
-            over_stdio(stack, [*PEER, "--transport", "streamablehttp", url]),
-        ),
+        ("nobody", "HTTP", "HTTP"): over_http(stack, [*SERVER, str(far)], far),
+        ("toolbooth", "stdio", "HTTP"): over_stdio(stack, ours("b", "mcp", "--url", url)),
+        ("peer", "stdio", "HTTP"): over_stdio(stack, [*PEER, "--transport", "streamablehttp", url]),
+        ("toolbooth", "stdio", "stdio"): over_stdio(stack, ours("c", "mcp", "--", *SERVER)),
     }
-    piped = over_stdio(stack, ours("c", "mcp", "--", *SERVER))
-    file = stack.enter_context((folder / "synced").open("wb")).fileno()
-    syncs, deadline = [], time.monotonic() + MOST_SECONDS
-    for _ in range(ROUNDS):
-        for route in [*(route for row in rows.values() for route in row), piped]:
-            assert route.reconnect()
-            for _ in range(CALLS_A_ROUND):
-                route.call()
-        syncs.append(two_syncs(file))
-        if time.monotonic() > deadline:
-            break
+    rounds = rig.in_turn({name: route.round for name, route in routes.items()}, ROUNDS)
+    medians = {name: statistics.median(itertools.chain(*each)) for name, each in rounds.items()}
     for store in "abc":
         log = subprocess.check_output(ours(store, "audit", "export")).splitlines()
-        assert sum(b'"decision":"approved"' in line for line in log) == 2 * len(piped.times)
+        assert sum(b'"decision":"approved"' in line for line in log) == 2 * ROUNDS * CALLS_A_ROUND
 
-    print(
-        f"median of {len(piped.times)} calls; two syncs of this disk take {statistics.median(syncs):.2f} ms"
+    def figures(who: str, client: str, server: str) -> list[float]:
+        added = medians[who, client, server] - medians["nobody", server, server]
+        pid = routes[who, client, server].pid
+        return [added * 1000, rig.megabytes(pid, "VmHWM"), rig.megabytes(pid, "RssAnon")]
+
+    def row(client: str, server: str) -> list[str]:
+        own = figures("toolbooth", client, server)
+        if ("peer", client, server) not in routes:
+            return [client, server, *map(rig.rounded, own)]
+        pairs = zip(own, figures("peer", client, server), strict=True)
+        return [client, server, *(f"{rig.rounded(a)} / {rig.rounded(b)} = {a / b:.2f}" for a, b in pairs)]
+
+    rig.print_table(
+        ["client", "server", "added ms", "peak MB", "private MB"],
+        (row(client, server) for who, client, server in routes if who == "toolbooth"),
     )
-    print(
-        " " * 14
-        + "".join(
-            f"{name:>12}{'mcp-proxy':>11}{'ratio':>7}" for name in ["ms added", "peak MB", "private MB"]
-        )
-    )
-
-    def figures(route: Route, direct: Route) -> list[float]:
-        added = statistics.median(route.times) - statistics.median(direct.times)
-        return [added, route.megabytes("VmHWM"), route.megabytes("RssAnon")]
-
-    for name, (direct, we, peer) in rows.items():
-        pairs = zip(figures(we, direct), figures(peer, direct), strict=True)
-        print(name.ljust(14) + "".join(f"{own:12.2f}{other:11.2f}{own / other:7.2f}" for own, other in pairs))
-    print("stdio to stdio" + "".join(f"{own:12.2f}{'-':>11}{'-':>7}" for own in figures(piped, near_server)))
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator
-from typing import Any
 
-Json = dict[str, Any]
+from rig import LOOPBACK, Json
+
 WORDS = [f"word{number} " for number in range(40)]
 ARGUMENTS = '{"id": "A1"}'
 
@@ -19,7 +19,7 @@ class Provider:
         self.last_body = b""
 
     async def start(self) -> int:
-        self.server = await asyncio.start_server(self.serve, "127.0.0.1", 0, backlog=2048, limit=1 << 22)
+        self.server = await asyncio.start_server(self.serve, LOOPBACK, 0, backlog=2048, limit=1 << 22)
         return int(self.server.sockets[0].getsockname()[1])
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -79,7 +79,7 @@ class Connection:
         self.port, self.path, self.key = port, path, key
 
     async def __aenter__(self) -> "Connection":
-        self.reader, self.writer = await asyncio.open_connection("127.0.0.1", self.port)
+        self.reader, self.writer = await asyncio.open_connection(LOOPBACK, self.port)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,6 +1,7 @@
 """Measures the model proxy: its added latency beside LiteLLM's proxy, a long conversation, and open streams.
 
 toolbooth judges and records every turn on disk. LiteLLM only forwards: it has no guardrail, database or log.
+The client and the provider have half of the CPUs, and the proxies the other half.
 """
 
 import argparse
@@ -8,19 +9,18 @@ import asyncio
 import json
 import os
 import resource
-import socket
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
-from provider import ARGUMENTS, WORDS, Connection, Json, Provider, message_of
+import rig
+from provider import ARGUMENTS, WORDS, Connection, Provider, message_of
+from rig import Json
 
-TOOLBOOTH = os.environ.get("TOOLBOOTH", str(Path(__file__).resolve().parents[2] / "target/release/toolbooth"))
 POLICY = """
 roles: { support: { clearance: [] } }
 tools: { "get_*": { effect: read } }
@@ -35,8 +35,9 @@ TOOLS = [
     for name in ["order", *(f"record_{number}" for number in range(19))]
 ]
 MODELS = ["talks", "calls-a-tool"]
+LITELLM = str(Path(sys.executable).with_name("litellm"))
 LITELLM_KEY = "sk-benchmark-on-loopback"
-START_SECONDS = 300
+WARM_UP = 10
 TURNS, STREAMS = 200, 1000
 
 
@@ -62,7 +63,7 @@ def result(call: Json, number: int) -> Json:
 async def timed(connection: Connection, body: bytes) -> tuple[float, Json]:
     start = time.perf_counter()
     answer = await connection.post(body)
-    elapsed = (time.perf_counter() - start) * 1000
+    elapsed = time.perf_counter() - start
     message = message_of(answer)
     if b"calls-a-tool" in body[:40]:
         assert message["tool_calls"][0]["function"]["arguments"] == ARGUMENTS, answer
@@ -82,20 +83,20 @@ async def turn(connection: Connection, history: list[Json], is_streamed: bool = 
     return (first + second) / 2
 
 
-async def latency(ways: dict[str, Connection], rounds: int) -> None:
-    print("| ms added to a request, median | toolbooth | LiteLLM | ratio |\n| --- | --- | --- | --- |")
-    for is_streamed in (False, True):
-        times: dict[str, list[float]] = {name: [] for name in ways}
-        for _ in range(rounds + 10):
-            for name, connection in ways.items():
-                times[name].append(await turn(connection, [], is_streamed))
-        direct, ours, theirs = (statistics.median(each[10:]) for each in times.values())
-        ours, theirs = ours - direct, theirs - direct
-        shape = "streamed" if is_streamed else "unstreamed"
-        print(f"| {shape} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f} |")
+def compared(work: str, ours: float, theirs: float) -> list[str]:
+    return [work, rig.duration(ours), rig.duration(theirs), f"{ours / theirs:.2f}"]
 
 
-async def long_conversation(ways: dict[str, Connection], provider: Provider, rounds: int) -> None:
+async def added_latency(ways: dict[str, Connection], rounds: int, is_streamed: bool) -> list[str]:
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(WARM_UP + rounds):
+        for name, connection in ways.items():
+            times[name].append(await turn(connection, [], is_streamed))
+    direct, ours, theirs = (statistics.median(each[WARM_UP:]) for each in times.values())
+    return compared(f"Added to a {'streamed ' * is_streamed}request", ours - direct, theirs - direct)
+
+
+async def long_conversation(ways: dict[str, Connection], provider: Provider, rounds: int) -> list[list[str]]:
     """The same bytes as a system prompt are read and forwarded, but hold no turn."""
     ours, history = ways["toolbooth"], list[Json]()
     for _ in range(TURNS):
@@ -106,25 +107,27 @@ async def long_conversation(ways: dict[str, Connection], provider: Provider, rou
     for _ in range(rounds):
         padding: Json = {"role": "system", "content": json.dumps(history)}
         rows = {
-            "toolbooth, a first turn": (ours, []),
-            "toolbooth, a first turn after as many bytes of system prompt": (ours, [padding]),
-            "LiteLLM, the new turn": (ways["LiteLLM"], list(history)),
-            "no proxy, the new turn": (ways["direct"], list(history)),
-            "toolbooth, the new turn": (ours, history),
+            "first": (ours, []),
+            "padded": (ours, [padding]),
+            "LiteLLM": (ways["LiteLLM"], list(history)),
+            "direct": (ways["direct"], list(history)),
+            "toolbooth": (ours, history),
         }
         for name, (connection, messages) in rows.items():
             await connection.reopen()
             times.setdefault(name, []).append(await turn(connection, messages))
-    print(f"\n| after {TURNS} turns ({size // 1000} KB) | ms a request, median |\n| --- | --- |")
-    for name, each in times.items():
-        print(f"| {name} | {statistics.median(each):.2f} |")
+    median = {name: statistics.median(each) for name, each in times.items()}
+    return [
+        compared(
+            f"A new turn after {TURNS} turns ({size // 1000} KB)", median["toolbooth"], median["LiteLLM"]
+        ),
+        ["The same with no proxy", rig.duration(median["direct"]), "", ""],
+        ["A first turn", rig.duration(median["first"]), "", ""],
+        ["A first turn with as many bytes of system prompt", rig.duration(median["padded"]), "", ""],
+    ]
 
 
-async def open_streams(ours: Connection, provider: Provider, process: int) -> None:
-    def megabytes(field: str) -> float:
-        status = Path(f"/proc/{process}/status").read_text()
-        return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
-
+async def open_streams(ours: Connection, provider: Provider, pid: int) -> list[str]:
     opened, at_once = asyncio.Barrier(STREAMS + 1), asyncio.Semaphore(100)
 
     async def hold(number: int) -> None:
@@ -141,57 +144,26 @@ async def open_streams(ours: Connection, provider: Provider, process: int) -> No
         for number in range(STREAMS):
             group.create_task(hold(number))
         await opened.wait()
-        held = megabytes("VmRSS")
+        held = rig.megabytes(pid, "VmRSS")
         provider.release.set()
-    print(f"\n{STREAMS} open streams: {held:.0f} MB resident; {megabytes('VmHWM'):.0f} MB at the run's peak")
+    return [f"Memory with {STREAMS:,} open streams", f"{held:.0f} MB", "", ""]
 
 
-@contextmanager
-def running(command: list[str], log: Path, port: int) -> Iterator[int]:
-    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    environment = {name: value for name, value in environment.items() if not name.endswith("_API_KEY")}
-    # LiteLLM would fetch its price list.
-    environment |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR"}
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment, cwd=log.parent)
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not is_listening(port):
-            if process.poll() is not None or time.monotonic() > deadline:
-                sys.exit(f"{command[0]} did not start:\n{log.read_text(errors='replace')[-2000:]}")
-            time.sleep(0.1)
-        yield process.pid
-    finally:
-        process.kill()
-        process.wait()
+def offline_environment() -> dict[str, str]:
+    """Without the user's proxies and keys. LiteLLM would also fetch its price list."""
+    kept = {
+        name: value for name, value in os.environ.items() if not name.upper().endswith(("_PROXY", "_API_KEY"))
+    }
+    return kept | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR"}
 
 
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
-async def measure(folder: Path, litellm: str, rounds: int) -> None:
+async def measure(folder: Path, rounds: int) -> None:
     provider = Provider()
-    direct, ours, theirs = await provider.start(), free_port(), free_port()
-    upstream = f"http://127.0.0.1:{direct}/v1"
+    direct, ours, theirs = await provider.start(), rig.free_port(), rig.free_port()
+    upstream = f"http://{rig.LOOPBACK}:{direct}/v1"
     (folder / "toolbooth.yaml").write_text(POLICY)
-    booth = [
-        TOOLBOOTH,
-        "--policy",
-        str(folder / "toolbooth.yaml"),
-        "--store",
-        str(folder / "store.db"),
-        "--json",
-    ]
-    created = subprocess.check_output(
-        [*booth, "keys", "create", "bot", "--scope", "agent", "--role", "support"]
-    )
+    booth = rig.toolbooth("--policy", folder / "toolbooth.yaml", "--store", folder / "store.db", "--json")
+    key = rig.create_key(booth, "agent", "--role", "support")
     models = [
         {
             "model_name": name,
@@ -203,31 +175,32 @@ async def measure(folder: Path, litellm: str, rounds: int) -> None:
     (folder / "litellm.yaml").write_text(json.dumps(settings | {"litellm_settings": {"telemetry": False}}))
 
     async with AsyncExitStack() as stack:
+        serving = partial(rig.serving, cwd=folder, env=offline_environment())
         serve = [*booth, "serve", "--listen", str(ours), "--openai-upstream", upstream]
-        process = stack.enter_context(running(serve, folder / "toolbooth.log", ours))
-        peer = [litellm, "--config", "litellm.yaml", "--host", "127.0.0.1", "--port", str(theirs)]
-        stack.enter_context(running(peer, folder / "litellm.log", theirs))
+        process = stack.enter_context(serving(serve, rig.listens(ours)))
+        peer = [LITELLM, "--config", "litellm.yaml", "--host", rig.LOOPBACK, "--port", str(theirs)]
+        stack.enter_context(serving(peer, rig.listens(theirs)))
         ways = {
             "direct": Connection(direct, "/v1", "none"),
-            "toolbooth": Connection(ours, "/openai/v1", json.loads(created)["key"]),
+            "toolbooth": Connection(ours, "/openai/v1", key),
             "LiteLLM": Connection(theirs, "/v1", LITELLM_KEY),
         }
         for connection in ways.values():
             await stack.enter_async_context(connection)
-        await latency(ways, rounds)
-        await long_conversation(ways, provider, rounds // 4 + 1)
-        await open_streams(ways["toolbooth"], provider, process)
+        rows = [await added_latency(ways, rounds, is_streamed) for is_streamed in (False, True)]
+        rows += await long_conversation(ways, provider, rounds // 4 + 1)
+        rows.append(await open_streams(ways["toolbooth"], provider, process.pid))
+    rig.print_table(["work", "toolbooth", "LiteLLM", "ratio"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--litellm", default=str(Path(sys.executable).with_name("litellm")))
     parser.add_argument("--rounds", type=int, default=60)
     arguments = parser.parse_args()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 8 * STREAMS), most))
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(measure(Path(folder), arguments.litellm, arguments.rounds))
+        asyncio.run(measure(Path(folder), arguments.rounds))
 
 
 if __name__ == "__main__":

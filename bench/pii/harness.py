@@ -4,13 +4,16 @@ import gzip
 import json
 import re
 import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
+
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
-DEFAULT_DATA = ROOT.parent / "shared/data"
+DEFAULT_DATA = rig.ROOT.parent / "shared/data"
 MARK = re.compile(r"⟦(\w+)\|([^⟧]*)⟧")
 
 
@@ -49,16 +52,12 @@ def read_shared(folder: Path, source: str) -> list[str]:
         return [json.loads(line)["text"] for line in lines]
 
 
-def find(texts: Iterable[str], kinds: Iterable[str] = ()) -> list[list[Span]]:
-    """The findings in each text; of every kind, unless some are named."""
-    return [
-        [Span(*span) for span in json.loads(line)] for line in run_tool(["find", *kinds], texts).splitlines()
-    ]
-
-
-def run_tool(arguments: list[str], texts: Iterable[str]) -> bytes:
-    command = ["cargo", "run", "-q", "--release", "-p", "toolbooth-detect", "--example", "pii_tool", "--"]
-    rows = "\n".join(json.dumps({"text": text}) for text in texts).encode()
-    return subprocess.run(
-        command + arguments, input=rows, stdout=subprocess.PIPE, cwd=ROOT, check=True
-    ).stdout
+def find(texts: Iterable[str]) -> list[list[Span]]:
+    """The findings of every kind in each text."""
+    command = rig.toolbooth("scan", "--jsonl", "--only", "pii")
+    rows = "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
+    done = subprocess.run(command, input=rows, stdout=subprocess.PIPE, cwd=HERE)
+    if done.returncode not in rig.JUDGED:
+        sys.exit("toolbooth scan failed")
+    findings = (json.loads(line)["pii"] for line in done.stdout.splitlines())
+    return [[Span(one["start"], one["end"], one["type"]) for one in each] for each in findings]

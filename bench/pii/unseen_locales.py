@@ -9,10 +9,10 @@ from pathlib import Path
 
 from accuracy import report
 from faker import Faker
-from harness import HERE, MARK, ROOT, find, parse
+from harness import HERE, MARK, find, parse
 
-sys.path.append(str(ROOT / "training/pii"))
-from locales import HELD_OUT  # noqa: E402
+sys.path.append(str(HERE.parents[1] / "training/pii"))
+from locales import HELD_OUT
 
 COPIES = 20
 # Identifiers involve no training, so their values come from many locales.

@@ -1,23 +1,21 @@
 """Times a call from Python against Microsoft's agent governance toolkit, on the same 100 rules and calls.
 
-    cargo build --release -p toolbooth-python
-    PYTHONPATH=$(scripts/link-python target/release) python bench/python/run.py
-
 Both start from a dict and end with a decision, in memory. toolbooth also screens the arguments and keeps the
-session's history. They take turns in short rounds, and the best round of each counts.
+session's history. They take turns in short rounds on one pinned CPU, and the best round of each counts.
 """
 
 import json
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
+import rig
 import toolbooth
 from agentmesh.governance.policy import PolicyEngine
+from rig import Json
 
 RULES, RULES_PER_TOOL, CALLS, ROUNDS = 100, 5, 200, 25
 TOOLS = RULES // RULES_PER_TOOL
-Event = dict[str, Any]
 
 THEIR_ACTIONS = {"allow": "allow", "deny": "deny", "confirm": "require_approval"}
 OUR_DECISIONS = {"allow": "approved", "deny": "denied", "require_approval": "requires_confirmation"}
@@ -35,7 +33,7 @@ def rule(number: int) -> tuple[str, str, str, list[str]]:
     return action, f"tool_{number // RULES_PER_TOOL}", f"role_{role}", conditions
 
 
-def ours() -> Callable[[Event], str]:
+def ours() -> Callable[[Json], str]:
     rules = [
         {"id": f"r{number}", "action": action, "tools": [tool], "roles": [role], "when": " && ".join(when)}
         for number, (action, tool, role, when) in enumerate(map(rule, range(RULES)))
@@ -50,7 +48,7 @@ def ours() -> Callable[[Event], str]:
     return lambda event: booth.check(event).decision
 
 
-def theirs() -> Callable[[Event], str]:
+def theirs() -> Callable[[Json], str]:
     rules = [
         {
             "name": f"r{number}",
@@ -64,7 +62,7 @@ def theirs() -> Callable[[Event], str]:
     return lambda event: OUR_DECISIONS[engine.evaluate("did:mesh:agent-7", event).action]
 
 
-def call(number: int) -> Event:
+def call(number: int) -> Json:
     """About 200 bytes. One in twenty is denied, and one in twenty held."""
     arguments = {
         "order": f"A{number}",
@@ -82,21 +80,25 @@ def call(number: int) -> Event:
     }
 
 
+def timed(decide: Callable[[Json], str]) -> tuple[float, tuple[str, ...]]:
+    """The processor time of a call, and the answers."""
+    events = [call(number) for number in range(CALLS)]
+    started = time.process_time()
+    answers = [decide(event) for event in events]
+    return (time.process_time() - started) / CALLS, tuple(answers)
+
+
 def main() -> None:
-    sides = {"toolbooth": ours(), "agent governance toolkit": theirs()}
-    best = dict.fromkeys(sides, float("inf"))
-    for _ in range(ROUNDS):
-        answers = []
-        for name, decide in sides.items():
-            events = [call(number) for number in range(CALLS)]
-            started = time.process_time()
-            answers.append([decide(event) for event in events])
-            best[name] = min(best[name], (time.process_time() - started) / CALLS)
-        if answers[0] != answers[1] or len(set(answers[0])) != 3:
-            raise SystemExit("the two sides do not give the same three kinds of answer")
-    print(f"a call from Python, {RULES} rules, CPU time")
-    for name, seconds in best.items():
-        print(f"{name:<26}{seconds * 1e6:>9.1f} us{seconds / best['toolbooth']:>8.1f}x")
+    rig.pin(rig.ONE_CPU)
+    sides = rig.in_turn({"ours": partial(timed, ours()), "theirs": partial(timed, theirs())}, ROUNDS).values()
+    given = {answers for rounds in sides for _, answers in rounds}
+    if len(given) != 1 or len(set(given.pop())) != 3:
+        raise SystemExit("the two sides do not give the same three kinds of answer")
+    own, other = (min(seconds for seconds, _ in rounds) for rounds in sides)
+    rig.print_table(
+        ["rules", "toolbooth", "Microsoft's agent governance toolkit", "times as fast"],
+        [[RULES, rig.duration(own), rig.duration(other), rig.rounded(other / own)]],
+    )
 
 
 if __name__ == "__main__":

@@ -1,24 +1,20 @@
 """Replay against `check --dry-run` on the same events: speed, and memory as the log grows.
 
-    python3 bench/replay/run.py [--records 1000000] [--sessions 0] [--rounds 3]
-
 The log is written by `toolbooth check`. Each replay must find as many changes as a dry run of the new policy
-has.
+has. They take turns on one pinned CPU.
 """
 
 import argparse
 import json
-import os
 import random
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
-TOOLBOOTH = Path(os.environ.get("TOOLBOOTH", ROOT / "target/release/toolbooth")).resolve()
+import rig
+from rig import Json
+
 POLICY = """
 tools:
   get_order: { effect: read, trusted: true }
@@ -35,19 +31,13 @@ limits:
 """
 
 
-class Measured(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def events(count: int, sessions: int) -> Iterator[dict[str, Any]]:
+def events(count: int, sessions: int) -> Iterator[Json]:
     """Conversations of ten calls one after another, or else this many that take turns throughout."""
     chance = random.Random(9)
     for number in range(count):
         session = number % sessions if sessions else number // 10
         tool = chance.choices(["get_order", "refund", "close_account"], [70, 28, 2])[0]
-        arguments: dict[str, Any] = {"order_id": f"A{number}"}
+        arguments: Json = {"order_id": f"A{number}"}
         if tool == "refund":
             arguments |= {"amount": chance.randint(1, 110), "currency": "EUR"}
         yield {
@@ -58,15 +48,11 @@ def events(count: int, sessions: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def run(folder: Path, *words: str, out: str) -> Measured:
-    with (folder / out).open("wb") as file:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [TOOLBOOTH, "--json", "--store", "log.db", *words], cwd=folder, stdout=file
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 3, 4), words
-    return Measured(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+def run(folder: Path, words: str, output: str) -> rig.Cost:
+    with (folder / output).open("wb") as file:
+        cost = rig.run(rig.toolbooth("--json", "--store", "log.db", *words.split()), file, cwd=folder)
+    assert cost.status in rig.JUDGED, words
+    return cost
 
 
 def count_differences(first: Path, second: Path) -> int:
@@ -76,46 +62,46 @@ def count_differences(first: Path, second: Path) -> int:
         )
 
 
-def measure(records: int, sessions: int, rounds: int) -> None:
+def measure(records: int, sessions: int, rounds: int) -> list[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "toolbooth.yaml").write_text(POLICY % 100)
         (folder / "next.yaml").write_text(POLICY % 105)
         with (folder / "events.jsonl").open("w") as file:
             file.writelines(json.dumps(event) + "\n" for event in events(records, sessions))
-        run(folder, "check", "events.jsonl", out="recorded.jsonl")
-        dry, replay = [], []
-        for _ in range(rounds):
-            dry.append(
-                run(folder, "check", "--dry-run", "--policy", "next.yaml", "events.jsonl", out="dry.jsonl")
-            )
-            replay.append(run(folder, "replay", "--policy", "next.yaml", out="changes.jsonl"))
+        run(folder, "check events.jsonl", "recorded.jsonl")
+        entrants = {
+            "dry run": partial(run, folder, "check --dry-run --policy next.yaml events.jsonl", "dry.jsonl"),
+            "replay": partial(run, folder, "replay --policy next.yaml", "changes.jsonl"),
+        }
+        dry, replay = (
+            min(each, key=lambda cost: cost.seconds) for each in rig.in_turn(entrants, rounds).values()
+        )
         with (folder / "changes.jsonl").open() as changes:
             totals = json.loads(next(line for line in changes if line.startswith('{"events"')))
         expected = count_differences(folder / "recorded.jsonl", folder / "dry.jsonl")
         assert (totals["events"], totals["loosened"], totals["tightened"]) == (records, expected, 0), totals
 
-    ours, theirs = min(replay), min(dry)
-    print(
-        f"{records:>9,}  {expected:>7,}  {records / theirs.seconds:>9,.0f}  {records / ours.seconds:>9,.0f}"
-        f"  {theirs.seconds / ours.seconds:>5.2f}  {theirs.cpu_seconds / ours.cpu_seconds:>6.2f}"
-        f"  {theirs.megabytes:>10.0f}  {ours.megabytes:>9.0f}"
-    )
+    speed = [f"{records:,}", f"{dry.seconds / replay.seconds:.2f}"]
+    return [*speed, f"{replay.peak_megabytes:.0f} MB", f"{dry.peak_megabytes:.0f} MB"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--records", type=int, default=200_000, help="the larger log; the smaller has a quarter"
+        "--records", type=int, default=100_000, help="the larger log; the smaller has a quarter"
     )
     parser.add_argument("--sessions", type=int, default=0, help="interleave this many long sessions")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    print("  records  changes  dry run/s   replay/s  ratio  by CPU  dry run MB  replay MB")
-    for records in (options.records // 4, options.records):
-        measure(records, options.sessions, options.rounds)
+    rig.pin(rig.ONE_CPU)
+    rig.print_table(
+        ["records", "speed against `check --dry-run`", "memory", "the dry run's"],
+        (
+            measure(records, options.sessions, options.rounds)
+            for records in (options.records // 4, options.records)
+        ),
+    )
 
 
 if __name__ == "__main__":

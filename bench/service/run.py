@@ -1,22 +1,22 @@
 """Loads /v1/check and /health of one server in turn with wrk, and prints their ratio and the server's memory.
 
-The durable log is on. Needs Linux, `wrk`, and a release build (or the path of one in TOOLBOOTH).
+The durable log is on. The server and wrk each have half of the CPUs. The store lies in the temporary folder,
+so set TMPDIR to measure another disk.
 """
 
 import argparse
 import json
-import os
 import re
 import statistics
 import subprocess
 import tempfile
-import urllib.request
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[2]
-TOOLBOOTH = os.environ.get("TOOLBOOTH", str(ROOT / "target/release/toolbooth"))
-POLICY = ROOT / "tests/cases/support.policy.yaml"
+import rig
+
+POLICY = rig.ROOT / "tests/cases/support.policy.yaml"
 SESSIONS = 1000
 # One call in ten is denied, and so is logged as well as recorded.
 SCRIPT = """
@@ -31,12 +31,8 @@ end
 """
 
 
-@dataclass
-class Load:
-    requests: int
-    per_second: float
-    median: str
-    slowest: str
+class Round(NamedTuple):
+    load: rig.Load
     cpu_seconds: float
 
 
@@ -52,32 +48,6 @@ def events() -> str:
     return "".join(json.dumps(call(number)) + "\n" for number in range(SESSIONS))
 
 
-def found(pattern: str, text: str) -> str:
-    match = re.search(pattern, text)
-    if not match:
-        raise SystemExit(f"nothing like {pattern} in:\n{text}")
-    return match[1]
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def load(pid: int, command: list[str]) -> Load:
-    before = cpu_seconds(pid)
-    said = subprocess.check_output(command, text=True)
-    if "Non-2xx" in said or "Socket errors" in said:
-        raise SystemExit(f"requests failed:\n{said}")
-    return Load(
-        requests=int(found(r"(\d+) requests in", said)),
-        per_second=float(found(r"Requests/sec:\s+(\S+)", said)),
-        median=found(r" 50%\s+(\S+)", said),
-        slowest=found(r" 99%\s+(\S+)", said),
-        cpu_seconds=cpu_seconds(pid) - before,
-    )
-
-
 def check_answers(metrics: str, answered: int, recorded: int) -> None:
     pattern = r'toolbooth_verdicts_total\{.*reason_code="(\w+)"\} (\d+)'
     counts = {code: int(count) for code, count in re.findall(pattern, metrics)}
@@ -88,63 +58,51 @@ def check_answers(metrics: str, answered: int, recorded: int) -> None:
         raise SystemExit(f"{answered} answers, {total} verdicts and {recorded} records")
 
 
+def row(route: str, rounds: list[Round], health: list[Round]) -> list[str]:
+    middle = sorted((each.load for each in rounds), key=lambda load: load.per_second)[len(rounds) // 2]
+    pairs = zip(rounds, health, strict=True)
+    share = statistics.median(own.load.per_second / other.load.per_second for own, other in pairs)
+    each = sum(one.cpu_seconds for one in rounds) / sum(one.load.requests for one in rounds)
+    rates = [rig.rounded(middle.per_second), f"{share:.0%}"]
+    return [f"`{route}`", *rates, rig.duration(each), f"{middle.median}, {middle.slowest_percent}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=4, help="of each load")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--connections", type=int, default=64)
-    parser.add_argument("--folder", help="where the store is put; it should be on a real disk")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=options.folder) as name:
-        folder = Path(name)
+
+    def load(route: str, *settings: rig.Word) -> Round:
+        before = rig.cpu_seconds(server.pid)
+        seen = rig.wrk(url + route, options.connections, options.seconds, settings)
+        return Round(seen, rig.cpu_seconds(server.pid) - before)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder, port = Path(name), rig.free_port()
+        url = f"http://{rig.LOOPBACK}:{port}"
         (folder / "events").write_text(events())
         (folder / "check.lua").write_text(SCRIPT)
-        toolbooth = [TOOLBOOTH, "--policy", str(POLICY), "--store", str(folder / "store.db"), "--json"]
+        booth = rig.toolbooth("--policy", POLICY, "--store", folder / "store.db", "--json")
+        backend, monitor = rig.create_key(booth, "backend"), rig.create_key(booth, "monitor")
+        script: list[rig.Word] = ["-s", folder / "check.lua", "--", folder / "events"]
+        with rig.serving([*booth, "serve", "--listen", str(port)], rig.listens(port)) as server:
+            loads = {
+                "/health": partial(load, "/health"),
+                "/v1/check": partial(load, "/v1/check", "-H", f"Authorization: Bearer {backend}", *script),
+            }
+            rounds = rig.in_turn(loads, options.rounds)
+            peak = rig.megabytes(server.pid, "VmHWM")
+            metrics = rig.browser(monitor).open(f"{url}/metrics").read().decode()
+        recorded = json.loads(subprocess.check_output([*booth, "audit", "verify"]))["records"]
+    check_answers(metrics, sum(each.load.requests for each in rounds["/v1/check"]), recorded)
 
-        def bearer(scope: str) -> str:
-            made = subprocess.check_output([*toolbooth, "keys", "create", scope, "--scope", scope])
-            return f"Bearer {json.loads(made)['key']}"
-
-        backend, monitor = bearer("backend"), bearer("monitor")
-        serve = [*toolbooth, "serve", "--listen", "127.0.0.1:0"]
-        with (
-            open(folder / "log", "wb") as log,
-            subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log) as server,
-        ):
-            try:
-                assert server.stdout
-                url = json.loads(server.stdout.readline())["listening"]
-                wrk = ["wrk", "-t1", f"-c{options.connections}", f"-d{options.seconds}s", "--latency"]
-                wrk += ["--timeout", "30s"]
-                script = ["-H", f"Authorization: {backend}", "-s", str(folder / "check.lua")]
-                commands = {
-                    "/health": [*wrk, f"{url}/health"],
-                    "/v1/check": [*wrk, *script, f"{url}/v1/check", "--", str(folder / "events")],
-                }
-                rounds = [
-                    {route: load(server.pid, command) for route, command in commands.items()}
-                    for _ in range(options.rounds)
-                ]
-                peak = int(found(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{server.pid}/status").read_text()))
-                asking = urllib.request.Request(f"{url}/metrics", headers={"Authorization": monitor})
-                metrics = (
-                    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asking).read().decode()
-                )
-            finally:
-                server.terminate()
-        recorded = json.loads(subprocess.check_output([*toolbooth, "audit", "verify"]))["records"]
-    check_answers(metrics, sum(each["/v1/check"].requests for each in rounds), recorded)
-
-    print(f"{'route':<12}{'requests/s':>12}{'median':>10}{'99%':>10}{'CPU µs each':>13}")
-    for route in commands:
-        loads = sorted((each[route] for each in rounds), key=lambda each: each.per_second)
-        middle = loads[len(loads) // 2]
-        cpu = 1e6 * sum(each.cpu_seconds for each in loads) / sum(each.requests for each in loads)
-        print(f"{route:<12}{middle.per_second:>12,.0f}{middle.median:>10}{middle.slowest:>10}{cpu:>13.1f}")
-    ratio = statistics.median(each["/v1/check"].per_second / each["/health"].per_second for each in rounds)
-    print(f"check / health: {ratio:.0%} (target: at least 30%)")
-    print(f"peak memory: {peak * 1024 / 1e6:.0f} MB (target: under 100 MB)")
-    print(f"{recorded:,} records verify")
+    rig.print_table(
+        ["route", "requests a second", "of `/health`", "processor time for each", "latency: median, 99%"],
+        (row(route, each, rounds["/health"]) for route, each in rounds.items()),
+    )
+    print(f"The server peaks at {peak:.0f} MB. Its {recorded:,} records verify.")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ process that may use 4 GiB of memory and 60 s of processor time. Exits 1 if one 
 """
 
 import json
-import os
 import resource
 import subprocess
 import sys
@@ -14,7 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from nodes import TOOLBOOTH
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
 
 KIB, MIB = 1 << 10, 1 << 20
 # The cap counts address space. The allocator reserves 1 GiB of it, and the SQL parser's stack up to as much.
@@ -131,28 +131,14 @@ def cap() -> None:
 def holds(trial: Trial, folder: Path) -> bool:
     (folder / "policy.yaml").write_text(trial.policy())
     (folder / "input").write_text(trial.text())
-    command = [
-        str(TOOLBOOTH),
-        "--policy",
-        "policy.yaml",
-        "--store",
-        "gate.db",
-        "--json",
-        trial.command,
-        "input",
-    ]
+    command = rig.toolbooth("--policy", "policy.yaml", "--store", "gate.db", "--json", trial.command, "input")
     with (folder / "output").open("wb") as output:
-        process = subprocess.Popen(
-            command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL, preexec_fn=cap
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    lines = (folder / "output").read_bytes().splitlines() if process.returncode in (0, 3, 4) else []
-    found = [json.loads(line).get("reason_code") for line in lines[-len(trial.expected) :]] or [
-        f"exit {process.returncode}"
-    ]
+        cost = rig.run(command, output, cwd=folder, stderr=subprocess.DEVNULL, preexec_fn=cap)
+    lines = (folder / "output").read_bytes().splitlines() if cost.status in rig.JUDGED else []
+    codes = [json.loads(line).get("reason_code") for line in lines[-len(trial.expected) :]]
+    found = codes or [f"exit {cost.status}"]
     remark = "" if found == trial.expected else f"   WRONG: expected {', '.join(trial.expected)}"
-    seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / KIB
+    seconds, megabytes = cost.cpu_seconds, cost.peak_megabytes
     print(f"{trial.name:<34} {seconds:>6.2f} s {megabytes:>6.0f} MB  {', '.join(found)}{remark}", flush=True)
     return not remark
 

@@ -2,17 +2,14 @@
 
 import http.client
 import json
-import os
 import subprocess
-from contextlib import suppress
+import sys
 from pathlib import Path
-from typing import Any
 
-from postgres import PATIENCE, ROOT
-
-TOOLBOOTH = Path(os.environ.get("TOOLBOOTH", ROOT / "target/release/toolbooth")).resolve()
-
-Json = dict[str, Any]
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
+from postgres import PATIENCE
+from rig import Json
 
 
 class Node:
@@ -24,8 +21,9 @@ class Node:
         self.address = ""
 
     def command(self, *words: str) -> list[str]:
-        common = ["--policy", self.policy, "--store", self.store, "--keys", self.keys, "--json"]
-        return [str(word) for word in (TOOLBOOTH, *common, *words)]
+        return rig.toolbooth(
+            "--policy", self.policy, "--store", self.store, "--keys", self.keys, "--json", *words
+        )
 
     def run(self, *words: str) -> list[Json]:
         output = subprocess.check_output(self.command(*words))
@@ -83,18 +81,3 @@ class Client:
         if self.connection:
             self.connection.close()
         self.connection = None
-
-
-def resident_megabytes(pid: int) -> float:
-    """Without the pages of the program itself."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("RssAnon:")[1].split()[0]) / 1024
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of the threads that still run."""
-    nanoseconds = 0
-    for path in Path(f"/proc/{pid}/task").glob("*/schedstat"):
-        with suppress(OSError):
-            nanoseconds += int(path.read_text().split()[0])
-    return nanoseconds / 1e9

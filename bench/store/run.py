@@ -1,18 +1,19 @@
 """Decisions a second on PostgreSQL, against pgbench's rate for inserting one row of a record's size.
 
-They take turns, with the same number of clients, on one server with its default settings. It needs wrk.
-
-    python3 bench/store/run.py [64] [8] [1]      # the numbers of clients
+They take turns, with the same number of clients, on one server with its default settings. The database has
+half of the CPUs. Its clients have the other half: pgbench, or the node together with wrk.
 """
 
-import re
-import subprocess
-import sys
+import argparse
 import tempfile
+from collections import Counter
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import postgres
-from nodes import Node, cpu_seconds
+import rig
+from nodes import Node
 
 # With the transactions that each of pgbench's makes. Given a time, it would count connecting too.
 CLIENTS = {64: 400, 8: 2_000, 1: 5_000}
@@ -39,89 +40,106 @@ function request()
 end
 """
 PLAIN_TABLE = "CREATE TABLE plain (id bigserial PRIMARY KEY, time timestamptz DEFAULT now(), body text)"
+JOURNAL_POSITION = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+DATABASE_PROCESSES = "SELECT pid FROM pg_stat_activity WHERE application_name IN ('', 'toolbooth')"
 SIZES = """
 SELECT pg_total_relation_size('toolbooth.records') + pg_total_relation_size('toolbooth.blocks'),
        pg_total_relation_size('toolbooth.state') + pg_total_relation_size('toolbooth.sessions')
 """
 
 
-def figure(pattern: str, text: str) -> float:
-    found = re.search(pattern, text)
-    assert found, text
-    return float(found[1])
+class Race:
+    def __init__(self, folder: Path, server: postgres.Postgres) -> None:
+        self.folder, self.server, self.url = folder, server, server.database()
+        (folder / "policy.yaml").write_text(POLICY)
+        self.node = Node(folder / "policy.yaml", self.url, folder)
+        script = REQUESTS.replace("SESSIONS", str(SESSIONS)).replace(
+            "KEY", self.node.key("backend", "backend")
+        )
+        (folder / "requests.lua").write_text(script)
+        (folder / "insert.sql").write_text("INSERT INTO plain (body) VALUES (repeat('x', 1300));\n")
+        self.sql(PLAIN_TABLE)
+        self.answered = self.journal_bytes = 0
+
+    def row(self, clients: int) -> list[str]:
+        used: Counter[str] = Counter()
+        entrants = {"ours": partial(self.ours, clients, used), "theirs": partial(self.theirs, clients)}
+        decisions, inserts = map(max, rig.in_turn(entrants, ROUNDS).values())
+        each = [rig.duration(used[part] / used["decisions"] / 1e6) for part in ("node", "database")]
+        return [
+            str(clients),
+            rig.rounded(decisions),
+            rig.rounded(inserts),
+            f"{decisions / inserts:.2f}",
+            *each,
+        ]
+
+    def ours(self, clients: int, used: Counter[str]) -> float:
+        """Adds the decisions to `used`, and the microseconds of processor time that they took."""
+        used.subtract(self.microseconds())
+        self.journal_bytes -= int(self.sql(JOURNAL_POSITION))
+        script = self.folder / "requests.lua"
+        load = rig.wrk(f"http://{self.node.address}/v1/check", clients, SECONDS, ["-s", script])
+        self.journal_bytes += int(self.sql(JOURNAL_POSITION))
+        used.update(self.microseconds(), decisions=load.requests)
+        self.answered += load.requests
+        return load.per_second
+
+    def theirs(self, clients: int) -> float:
+        options = [
+            "-n",
+            "-Mprepared",
+            f"-c{clients}",
+            f"-t{CLIENTS[clients]}",
+            f"-f{self.folder / 'insert.sql'}",
+        ]
+        return float(rig.found(r"tps = ([\d.]+)", self.server.run("pgbench", *options, self.url)))
+
+    def microseconds(self) -> dict[str, int]:
+        database = 0.0
+        for pid in self.sql(DATABASE_PROCESSES).split():
+            # One may have ended meanwhile.
+            with suppress(OSError):
+                database += rig.cpu_seconds(int(pid))
+        return {"node": round(rig.cpu_seconds(self.node.pid) * 1e6), "database": round(database * 1e6)}
+
+    def report_on_log(self) -> None:
+        verified = self.node.run("audit", "verify")[0]
+        approved = int(self.sql("SELECT sum(count) FROM toolbooth.counts WHERE decision = 'approved'"))
+        assert verified["missed_verdicts"] == 0 and self.answered <= approved == verified["records"] - 1, (
+            verified
+        )
+        log, state = (int(size) / approved for size in self.sql(SIZES).split("|"))
+        journal = self.journal_bytes / approved
+        print(f"{approved:,} approvals verify. Bytes for each:", end=" ")
+        print(f"log {log:,.0f}, session state {state:,.0f}, write-ahead log {journal:,.0f}.")
+
+    def sql(self, statements: str) -> str:
+        return self.server.sql(self.url, statements)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, nargs="+", choices=CLIENTS, default=list(CLIENTS))
+    options = parser.parse_args()
+    rig.pin(rig.SERVER_CPUS)
     with tempfile.TemporaryDirectory() as scratch, postgres.running() as server:
-        folder, url = Path(scratch), server.database()
-        (folder / "policy.yaml").write_text(POLICY)
-        node = Node(folder / "policy.yaml", url, folder)
-        script = REQUESTS.replace("KEY", node.key("backend", "backend")).replace("SESSIONS", str(SESSIONS))
-        (folder / "requests.lua").write_text(script)
-        (folder / "insert.sql").write_text("INSERT INTO plain (body) VALUES (repeat('x', 1300));\n")
-        server.sql(url, PLAIN_TABLE)
-        node.start()
-        answered, journal = 0.0, 0
-        # For each number of clients: the decisions, and the processor time of the node and of the database.
-        costs = {clients: [0.0, 0.0, 0.0] for clients in CLIENTS}
-
-        def used() -> list[float]:
-            database = server.sql(
-                url, "SELECT pid FROM pg_stat_activity WHERE application_name IN ('', 'toolbooth')"
-            ).split()
-            return [answered, cpu_seconds(node.pid), sum(cpu_seconds(int(pid)) for pid in database)]
-
-        def ours(clients: int) -> float:
-            nonlocal answered, journal
-            position = "SELECT pg_current_wal_insert_lsn() - '0/0'"
-            journal -= int(server.sql(url, position))
-            before = used()
-            options = [
-                "-t1",
-                f"-c{clients}",
-                f"-d{SECONDS}",
-                "--timeout",
-                "30",
-                "-s",
-                str(folder / "requests.lua"),
-            ]
-            report = subprocess.check_output(["wrk", *options, f"http://{node.address}/v1/check"], text=True)
-            journal += int(server.sql(url, position))
-            assert "Non-2xx" not in report and "Socket errors" not in report, report
-            answered += figure(r"(\d+) requests in", report)
-            costs[clients] = [
-                cost + new - old for cost, new, old in zip(costs[clients], used(), before, strict=True)
-            ]
-            return figure(r"Requests/sec:\s+([\d.]+)", report)
-
-        def theirs(clients: int) -> float:
-            options = [
-                "-n",
-                "-Mprepared",
-                f"-c{clients}",
-                f"-t{CLIENTS[clients]}",
-                "-f",
-                str(folder / "insert.sql"),
-            ]
-            return figure(r"tps = ([\d.]+)", server.run("pgbench", *options, url))
-
+        rig.pin(rig.CLIENT_CPUS)
+        race = Race(Path(scratch), server)
+        race.node.start()
         try:
-            print("clients  decisions/s  pgbench/s  ratio   CPU us for a decision: node  database")
-            for clients in [int(word) for word in sys.argv[1:]] or CLIENTS:
-                rounds = [(ours(clients), theirs(clients)) for _ in range(ROUNDS)]
-                decisions, inserts = (max(rates) for rates in zip(*rounds, strict=True))
-                rates = f"{clients:>7}  {decisions:>11,.0f}  {inserts:>9,.0f}  {decisions / inserts:>5.2f}"
-                count, here, there = costs[clients]
-                print(f"{rates}  {here / count * 1e6:>28.0f}  {there / count * 1e6:>8.0f}")
+            head = [
+                "clients",
+                "decisions a second",
+                "`pgbench`",
+                "ratio",
+                "node's processor time",
+                "database's",
+            ]
+            rig.print_table(head, map(race.row, options.clients))
         finally:
-            node.kill()
-
-        verified = node.run("audit", "verify")[0]
-        approved = int(server.sql(url, "SELECT sum(count) FROM toolbooth.counts WHERE decision = 'approved'"))
-        assert verified["missed_verdicts"] == 0 and answered <= approved == verified["records"] - 1, verified
-        log, state = (int(size) / approved for size in server.sql(url, SIZES).split("|"))
-        print(f"\n{approved:,} approvals verify. Bytes for each:", end=" ")
-        print(f"log {log:,.0f}, session state {state:,.0f}, write-ahead log {journal / approved:,.0f}")
+            race.node.kill()
+        race.report_on_log()
 
 
 if __name__ == "__main__":

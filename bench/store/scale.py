@@ -10,12 +10,14 @@ import os
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from nodes import Client, Json, Node, cpu_seconds, resident_megabytes
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import rig
+from nodes import Client, Node
+from rig import Json
 
 POLICY = """
 tools: { look: { effect: read }, pay: {}, wipe: {}, rare: { effect: read } }
@@ -53,15 +55,14 @@ class Log:
 
     def search(self, query: str) -> int:
         url = f"http://{self.node.address}/v1/audit?limit=50&{query}"
-        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {self.key}"})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        with rig.browser(self.key).open(url) as response:
             return len(json.load(response)["records"])
 
     def cost(self, work: Callable[[], object]) -> float:
         """The server's processor time, in seconds."""
-        before = cpu_seconds(self.node.pid)
+        before = rig.cpu_seconds(self.node.pid)
         work()
-        return cpu_seconds(self.node.pid) - before
+        return rig.cpu_seconds(self.node.pid) - before
 
 
 def decision_costs(cases: list[tuple[Log, str]]) -> Iterator[float]:
@@ -86,7 +87,7 @@ def main(size: int) -> None:
             print("    records  server's memory")
             for tenth in range(1, 11):
                 large.fill(size * tenth // 10, lambda n: f"s{n // 50}")
-                print(f"{large.size:>11,}  {resident_megabytes(large.node.pid):>12.1f} MB", flush=True)
+                print(f"{large.size:>11,}  {rig.megabytes(large.node.pid, 'RssAnon'):>12.1f} MB", flush=True)
             each = os.path.getsize(large.node.store) / large.size
             print(f"{each:,.0f} bytes a record, with its session's state\n")
 

@@ -68,7 +68,7 @@ def main():
     model = options.model or fetch(DEFAULT_MODEL, TARGET / "models")
     with (
         tempfile.TemporaryDirectory() as folder,
-        serve(options.llama_server, model, options.threads, Path(folder, "llama.log")) as url,
+        serve(options.llama_server, model, options.threads) as url,
     ):
         server = Server(Path(folder), POLICY, "--openai-upstream", url, "--anthropic-upstream", url)
         try:
