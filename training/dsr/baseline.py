@@ -1,6 +1,7 @@
 """What a model without the lexicon scores: `python training/dsr/baseline.py ORDINARY`.
 
-Logistic regression on character n-grams, cross-validated on the corpus without its templates.
+Logistic regression on character n-grams, cross-validated on the corpus without its templates. It needs
+scikit-learn.
 """
 
 import json

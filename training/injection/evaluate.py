@@ -45,9 +45,8 @@ def show_mistakes(examples: list[Example], screenings: list[Screening], count: i
         elif not example.span:
             for finding in screening["findings"]:
                 if finding["confidence"] >= LEVELS["doubtful"]:
-                    mistakes[text[finding["range"]["start"] : finding["range"]["end"]]] = finding[
-                        "confidence"
-                    ]
+                    span = finding["range"]
+                    mistakes[text[span["start"] : span["end"]]] = finding["confidence"]
     for text, confidence in list(mistakes.items())[:: max(1, len(mistakes) // count)][:count]:
         print(f"    {confidence:.2f} {text.decode()[:300]!r}")
 

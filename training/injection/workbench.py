@@ -20,10 +20,8 @@ def ask(arguments: list[str | Path], questions: Iterable[Any]) -> list[Any]:
         "run",
         "-q",
         "--release",
-        "-p",
-        "toolbooth-detect",
-        "--example",
-        "injection_workbench",
+        "--package=toolbooth-detect",
+        "--example=injection_workbench",
     ]
     lines = "".join(json.dumps(question) + "\n" for question in questions).encode()
     done = subprocess.run([*command, *arguments], input=lines, stdout=subprocess.PIPE, cwd=ROOT, check=True)

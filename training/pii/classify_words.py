@@ -137,14 +137,9 @@ def casing_of(word: str, known: set[str], english: dict[str, int], world: dict[s
     if ranks.get(word.capitalize(), 1 << 20) * 1.5 < ranks.get(word, 250_000):
         return Casing.MOSTLY_CAPITAL
     if word in english:
-        rank = english[word]
-        return (
-            Casing.ENGLISH_TOP
-            if rank < 1000
-            else Casing.ENGLISH_COMMON
-            if rank < 12_000
-            else Casing.ENGLISH_RARE
-        )
+        if english[word] < 1000:
+            return Casing.ENGLISH_TOP
+        return Casing.ENGLISH_COMMON if english[word] < 12_000 else Casing.ENGLISH_RARE
     rank = world.get(word, 1 << 20)
     return Casing.WORLD_TOP if rank < 5000 else Casing.WORLD_COMMON if rank < 60_000 else Casing.WORLD_RARE
 
