@@ -137,9 +137,8 @@ pub fn of_tool(name: &str, description: &str) -> Actions {
 /// What a tool acts on, going by its name: `hotel` for `reserve_hotel`.
 pub fn things_in(name: &str) -> Vec<String> {
     let mut things = words::of_identifier(name.rsplit("__").next().unwrap_or(name));
-    things.retain(|word| {
-        word.len() > 3 && !LEXICON.contains_key(word.trim_end_matches('s')) && !LEXICON.contains_key(&**word)
-    });
+    let is_listed = |word: &str| key(word).is_some_and(|key| LEXICON.contains_key(&key));
+    things.retain(|word| word.len() > 3 && !is_listed(word.trim_end_matches('s')) && !is_listed(word));
     things
 }
 
@@ -231,11 +230,17 @@ fn directive(text: &str, sentence: Range<usize>) -> Option<Directive> {
 
 fn sentences(text: &str) -> impl Iterator<Item = Range<usize>> {
     let bytes = text.as_bytes();
-    let ends = bytes.iter().enumerate().filter(|&(at, byte)| {
-        *byte == b'\n' || matches!(byte, b'.' | b'!' | b'?') && bytes.get(at + 1) == Some(&b' ')
-    });
-    let mut start = 0;
-    ends.map(|(at, _)| at).chain([text.len()]).map(move |end| std::mem::replace(&mut start, end + 1)..end)
+    let mut ends = memchr::memchr_iter(b'\n', bytes).chain([text.len()]);
+    let (mut start, mut line_end) = (0, ends.next());
+    std::iter::from_fn(move || {
+        let line = bytes.get(start..line_end?)?;
+        let mut marks = memchr::memchr3_iter(b'.', b'!', b'?', line);
+        let end = start + marks.find(|at| line.get(at + 1) == Some(&b' ')).unwrap_or(line.len());
+        if Some(end) == line_end {
+            line_end = ends.next();
+        }
+        Some(std::mem::replace(&mut start, end + 1)..end)
+    })
 }
 
 const COMMANDS: u16 = 1;
@@ -263,13 +268,13 @@ impl Meaning {
     }
 }
 
-static LEXICON: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
-    let mut lexicon = HashMap::<&str, Meaning>::default();
+static LEXICON: LazyLock<HashMap<u128, Meaning>> = LazyLock::new(|| {
+    let mut lexicon = HashMap::<u128, Meaning>::default();
     for (label, list) in include_str!("action-words.txt").lines().filter_map(|line| line.split_once(": ")) {
         let (topic, part) = label.split_once(' ').unwrap_or((label, ""));
         let action = Action::ALL.into_iter().find(|action| format!("{action:?}") == topic);
         let actions = action.map_or(Actions::EVERY, Actions::from);
-        for word in list.split(' ') {
+        for word in list.split(' ').filter_map(key) {
             let meaning = lexicon.entry(word).or_default();
             match part {
                 "verbs" | "nouns" => meaning.defines = meaning.defines.union(actions),
@@ -295,14 +300,17 @@ static LEXICON: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
     lexicon
 });
 
+/// The bytes of a word in lower case, if it has no more than sixteen.
+fn key(word: &str) -> Option<u128> {
+    (word.len() <= 16)
+        .then(|| word.bytes().fold(0, |key, byte| key << 8 | u128::from(byte.to_ascii_lowercase())))
+}
+
 fn meaning(word: &str) -> Meaning {
-    let mut buffer = [0; 16];
-    let Some(lower) = buffer.get_mut(..word.len()) else { return Meaning::default() };
-    lower.copy_from_slice(word.as_bytes());
-    lower.make_ascii_lowercase();
-    let lower = str::from_utf8(lower).unwrap_or_default();
-    let plural = || LEXICON.get(lower.strip_suffix('s')?).map(|&meaning| Meaning { roles: 0, ..meaning });
-    LEXICON.get(lower).copied().or_else(plural).unwrap_or_default()
+    let Some(key) = key(word) else { return Meaning::default() };
+    let singular = || LEXICON.get(&Some(key >> 8).filter(|_| key as u8 == b's')?);
+    let plural = || singular().map(|&meaning| Meaning { roles: 0, ..meaning });
+    LEXICON.get(&key).copied().or_else(plural).unwrap_or_default()
 }
 
 #[cfg(test)]

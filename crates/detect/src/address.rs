@@ -32,8 +32,15 @@ pub struct Address {
 /// Every address in `text`, in order.
 pub fn find(text: &str) -> Vec<Address> {
     let mut found = Vec::new();
-    let mut at = 0;
-    while let Some(start) = text.get(at..).and_then(|rest| rest.find(is_alphanumeric)).map(|skip| at + skip) {
+    let (mut at, mut clue) = (0, None);
+    loop {
+        if clue.is_none_or(|clue| clue < at) {
+            let Some((word, mark)) = next_clue(text.as_bytes(), at) else { break };
+            (at, clue) = (word, Some(mark));
+        }
+        let Some(start) = text.get(at..).and_then(|rest| Some(at + rest.find(is_alphanumeric)?)) else {
+            break;
+        };
         let rest = text.get(start..).unwrap_or_default();
         let token = until(rest, ends_token);
         at = start + token.len().max(rest.chars().next().map_or(1, char::len_utf8));
@@ -69,6 +76,13 @@ const HOST_ENDINGS: &[&str] = &[
     "gov", "io", "jp", "ly", "net", "nl", "onion", "online", "org", "ru", "se", "shop", "tk", "tv", "uk",
     "xyz",
 ];
+
+/// Every address has a dot, a colon or a digit. Gives the space before the next of those, and its own place.
+fn next_clue(bytes: &[u8], from: usize) -> Option<(usize, usize)> {
+    let rest = bytes.get(from..)?;
+    let mark = rest.iter().position(|byte| matches!(byte, b'.' | b'0'..=b':'))?;
+    Some((from + memchr::memrchr(b' ', rest.get(..mark)?).unwrap_or(0), from + mark))
+}
 
 fn classify(token: &str, rest: &str) -> Option<(Kind, usize)> {
     let after = rest.get(token.len()..).unwrap_or_default();

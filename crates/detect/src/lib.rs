@@ -9,4 +9,5 @@ pub mod dsr;
 pub mod injection;
 pub mod pii;
 pub mod select;
+mod simd;
 pub mod words;

@@ -4,24 +4,40 @@ use std::ops::Range;
 
 /// The byte range of each word. Scripts that are written without spaces give one word a character.
 pub fn ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut at = 0;
+    let (bytes, mut at) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
-        let (skipped, first) = text.get(at..)?.char_indices().find(|(_, c)| is_alphanumeric(*c))?;
-        let start = at + skipped;
-        at = start + first.len_utf8();
-        if !is_unspaced(first) {
-            at += text.as_bytes().get(at..)?.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-            let rest = text.get(at..)?;
-            at += rest.find(|c| !is_alphanumeric(c) || is_unspaced(c)).unwrap_or(rest.len());
+        let mut first = None;
+        while !first.is_some_and(is_alphanumeric) {
+            at += first.map_or(0, char::len_utf8);
+            at +=
+                bytes.get(at..)?.iter().position(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())?;
+            first = text.get(at..)?.chars().next();
+        }
+        let start = at;
+        at += first?.len_utf8();
+        if !is_unspaced(first?) {
+            at += bytes.get(at..)?.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+            if bytes.get(at).is_some_and(|byte| !byte.is_ascii()) {
+                let rest = text.get(at..)?;
+                at += rest.find(|c| !is_alphanumeric(c) || is_unspaced(c)).unwrap_or(rest.len());
+            }
         }
         Some(start..at)
     })
 }
 
-/// The same as [`char::is_alphanumeric`], which is slow outside ASCII, with a shortcut for the largest scripts.
+/// The same as [`char::is_alphanumeric`], which is slow outside ASCII.
 #[inline]
 pub fn is_alphanumeric(c: char) -> bool {
-    matches!(c, 'А'..='я' | '\u{4e00}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}') || c.is_alphanumeric()
+    c.is_ascii_alphanumeric() || !c.is_ascii() && (is_common_letter(c) || c.is_alphanumeric())
+}
+
+/// A shortcut past Unicode's tables: whether `c` is one of the usual letters of a large script other than ASCII.
+#[inline]
+pub(crate) fn is_common_letter(c: char) -> bool {
+    matches!(c, 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='ɏ' | 'ά'..='ώ' | 'Ѐ'..='ҁ' | '\u{5d0}'..='\u{5ea}' | '\u{620}'..='\u{64a}'
+        | '\u{900}'..='\u{93b}' | '\u{93d}'..='\u{94c}' | '\u{e01}'..='\u{e3a}' | '\u{e40}'..='\u{e46}' | 'Ḁ'..='ỿ'
+        | 'ぁ'..='ゖ' | 'ァ'..='ヺ' | '\u{4e00}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}')
 }
 
 /// Each word of `text`.
@@ -34,9 +50,14 @@ pub fn spaced(text: &str) -> String {
     let mut joined = String::with_capacity(text.len() + 2);
     joined.push(' ');
     for word in split(text) {
-        joined.extend(word.chars().flat_map(char::to_lowercase));
+        if word.is_ascii() {
+            joined.push_str(word);
+        } else {
+            joined.extend(word.chars().flat_map(char::to_lowercase));
+        }
         joined.push(' ');
     }
+    joined.make_ascii_lowercase();
     joined
 }
 
@@ -85,7 +106,7 @@ mod tests {
 
     #[test]
     fn the_shortcut_changes_no_answer() {
-        assert!(('\0'..='\u{ffff}').all(|c| is_alphanumeric(c) == c.is_alphanumeric()));
+        assert!(('\0'..='\u{ffff}').filter(|c| is_common_letter(*c)).all(char::is_alphabetic));
     }
 
     #[test]

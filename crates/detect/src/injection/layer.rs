@@ -23,6 +23,7 @@ impl<'a, const IN: usize, const OUT: usize> Layer<'a, IN, OUT> {
     }
 
     /// The outputs for the first `IN` numbers of `input`. They are the same on every processor.
+    #[inline(always)]
     pub fn apply(&self, input: &[i16]) -> [i16; OUT] {
         let mut outputs = [0; OUT];
         let Some(input) = input.first_chunk() else { return outputs };
@@ -34,6 +35,7 @@ impl<'a, const IN: usize, const OUT: usize> Layer<'a, IN, OUT> {
         outputs
     }
 
+    #[inline(always)]
     fn sums(&self, input: &[i16; IN]) -> [i32; OUT] {
         #[cfg(target_arch = "x86_64")]
         if let Some(simd) = pulp::x86::V3::try_new() {

@@ -2,6 +2,9 @@
 //!
 //! The index holds hashes only: 65,537 bucket offsets (`u32`), then each row's fingerprint (`u16`).
 
+use bytemuck::cast;
+use wide::i16x8;
+
 const BUCKETS: usize = 1 << 16;
 
 /// A hash of the letters so far, which ignores ASCII case and can be extended.
@@ -62,10 +65,20 @@ impl<'a> Lexicon<'a> {
     }
 
     /// The row of the word with this key.
+    #[inline]
     pub fn find(&self, key: Key) -> Option<u32> {
         let (bucket, fingerprint) = key.bucket_and_fingerprint();
         let [first, last] = self.offsets.get(bucket..)?.first_chunk()?.map(u32::from_le_bytes);
-        let candidates = self.fingerprints.get(first as usize..last as usize)?;
-        candidates.iter().position(|&candidate| candidate == fingerprint).map(|index| first + index as u32)
+        let (candidates, count) = (self.fingerprints.get(first as usize..)?, last.wrapping_sub(first));
+        let index = match candidates.first_chunk::<8>().filter(|_| count <= 8) {
+            // Nearly every bucket is this small. A loop over it would be mispredicted for each word.
+            Some(eight) => {
+                let wanted = i16x8::splat(cast(fingerprint));
+                cast::<_, i16x8>(*eight).simd_eq(wanted).to_bitmask().trailing_zeros()
+            }
+            None => candidates.iter().take(count as usize).take_while(|&&other| other != fingerprint).count()
+                as u32,
+        };
+        (index < count).then_some(first + index)
     }
 }

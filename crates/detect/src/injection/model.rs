@@ -12,7 +12,11 @@ use super::sentences::Sentence;
 const BLOCK: usize = 400;
 
 static LEXICON: &[u8] = include_bytes!("../../weights/injection-lexicon.bin");
-static NETWORK: &[u8] = include_bytes!("../../weights/injection-network.bin");
+static NETWORK: &Aligned<[u8]> = &Aligned(*include_bytes!("../../weights/injection-network.bin"));
+
+/// A vector of weights that lies across two cache lines takes twice as long to load.
+#[repr(align(64))]
+struct Aligned<Bytes: ?Sized>(Bytes);
 
 /// A model, read in place.
 #[derive(Clone, Copy)]
@@ -24,7 +28,7 @@ pub struct Model<'a> {
 /// The model that is built in.
 #[expect(clippy::expect_used, reason = "the files are part of the binary, and every test reads them")]
 pub static BUILT_IN: LazyLock<Model> =
-    LazyLock::new(|| Model::read(LEXICON, NETWORK).expect("the built-in weights are whole"));
+    LazyLock::new(|| Model::read(LEXICON, &NETWORK.0).expect("the built-in weights are whole"));
 
 impl<'a> Model<'a> {
     /// The model in these two files, if they are whole and belong together.

@@ -7,7 +7,8 @@ use std::ops::Range;
 use super::Channel;
 use super::layer::{Layer, Number, take};
 use super::reading::{FACTS, Reading, WINDOW};
-use super::tokens::{Shape, Token, is_ragged};
+use super::tokens::{Shape, gather, is_ragged};
+use crate::simd;
 
 const TOKEN: usize = 64;
 const FILTERS: usize = 64;
@@ -59,9 +60,29 @@ impl<'a> Network<'a> {
 
     /// Appends the scores of the sentences in `wanted`. The others of `reading` are only their context.
     pub fn score(&self, reading: &Reading, wanted: Range<usize>, channel: Channel, scores: &mut Vec<Score>) {
-        let mut vectors = Vec::new();
-        let summarise = |index| self.summary(reading.tokens(index), &mut vectors);
-        let summaries: Vec<_> = (0..reading.len()).map(summarise).collect();
+        simd::widened(
+            #[inline(always)]
+            || self.score_all(reading, wanted, channel, scores),
+        );
+    }
+
+    #[inline(always)]
+    fn score_all(&self, reading: &Reading, wanted: Range<usize>, channel: Channel, scores: &mut Vec<Score>) {
+        let (mut rows, mut vectors, mut summaries) =
+            (Vec::new(), Vec::new(), Vec::with_capacity(reading.len()));
+        for index in 0..reading.len() {
+            let tokens = reading.tokens(index);
+            gather(self.table, tokens, &mut rows);
+            vectors.clear();
+            vectors.resize(tokens.len() + 2, [0; TOKEN]);
+            for ((vector, packed), token) in vectors.iter_mut().skip(1).zip(&rows).zip(tokens) {
+                self.shapes
+                    .get(token.shape as usize)
+                    .into_iter()
+                    .for_each(|shape| unpack(packed, shape, vector));
+            }
+            summaries.push(self.summary(&vectors));
+        }
         for index in wanted {
             let hidden = self.combine.apply(&context(&summaries, index, reading.facts(index), channel));
             let outputs = self.decide.apply(&hidden.map(|value| value.max(0)));
@@ -76,16 +97,8 @@ impl<'a> Network<'a> {
     }
 
     /// Filters each token with its two neighbours, and pools the results.
-    fn summary(&self, tokens: &[Token], vectors: &mut Vec<[i16; TOKEN]>) -> [i16; SENTENCE] {
-        vectors.clear();
-        vectors.resize(tokens.len() + 2, [0; TOKEN]);
-        for (vector, token) in vectors.iter_mut().skip(1).zip(tokens) {
-            if let Some((packed, shape)) =
-                self.table.get(token.row as usize).zip(self.shapes.get(token.shape as usize))
-            {
-                unpack(packed, shape, vector);
-            }
-        }
+    #[inline(always)]
+    fn summary(&self, vectors: &[[i16; TOKEN]]) -> [i16; SENTENCE] {
         let (mut peaks, mut sums) = ([0; FILTERS], [0_i32; FILTERS]);
         for window in vectors.windows(3) {
             let found = self.convolve.apply(window.as_flattened());
@@ -94,7 +107,7 @@ impl<'a> Network<'a> {
                 *sum += i32::from((*value).max(0));
             }
         }
-        let pooled = [peaks, mean(sums, tokens.len())];
+        let pooled = [peaks, mean(sums, vectors.len().saturating_sub(2))];
         self.summarise.apply(pooled.as_flattened()).map(|value| value.max(0))
     }
 }
@@ -111,12 +124,14 @@ fn unpack(packed: &[u8; TOKEN / 2], shape: &[Number; TOKEN], vector: &mut [i16; 
     }
 }
 
+#[inline(always)]
 fn mean<const N: usize>(sums: [i32; N], count: usize) -> [i16; N] {
     let share = 1.0 / count.max(1) as f32;
-    sums.map(|sum| (sum as f32 * share + 0.5) as i16)
+    std::array::from_fn(|index| sums.get(index).map_or(0, |&sum| (sum as f32 * share + 0.5) as i16))
 }
 
 /// The head's input: the sentence, its neighbours, the mean of its surroundings, the facts and the channel.
+#[inline(always)]
 fn context(
     summaries: &[[i16; SENTENCE]],
     index: usize,

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::lexicon::Lexicon;
 use super::sentences::{Gap, Sentence};
-use super::tokens::{Token, tokenize};
+use super::tokens::{Token, Tokenizer, gather};
+use crate::simd;
 
 /// How many sentences on each side count as a sentence's surroundings.
 pub const WINDOW: usize = 10;
@@ -43,18 +44,18 @@ impl<'a> Vocabulary<'a> {
 impl<'a> Reading<'a> {
     /// Reads `sentences` of folded `text`.
     pub fn new(text: &str, sentences: &'a [Sentence], vocabulary: Vocabulary) -> Self {
-        let mut tokens = Vec::new();
+        let (mut tokens, mut topics) = (Vec::with_capacity(text.len().min(1 << 16) / 4), Vec::new());
+        let mut tokenizer = Tokenizer::new(vocabulary.lexicon);
         let mut total = Total { tokens: 0, weight: 0.0, topic: [[0.0; 8]; TOPIC_BYTES] };
         let mut totals = Vec::with_capacity(sentences.len() + 1);
         totals.push(total);
         for sentence in sentences {
-            tokenize(text.get(sentence.range.clone()).unwrap_or_default(), vocabulary.lexicon, &mut tokens);
-            for token in tokens.iter().skip(total.tokens) {
-                match vocabulary.topics.get(token.row as usize) {
-                    Some([weight, signs @ ..]) if *weight > 0 => total.add(f32::from(*weight), signs),
-                    _ => {}
-                }
-            }
+            tokenizer.tokenize(text.get(sentence.range.clone()).unwrap_or_default(), &mut tokens);
+            gather(vocabulary.topics, tokens.get(total.tokens..).unwrap_or_default(), &mut topics);
+            simd::widened(
+                #[inline(always)]
+                || total.add(&topics),
+            );
             total.tokens = tokens.len();
             totals.push(total);
         }
@@ -73,17 +74,18 @@ impl<'a> Reading<'a> {
     }
 
     /// How sentence `index` sits among the others, in numbers of about unit size.
+    #[inline(always)]
     pub fn facts(&self, index: usize) -> [f32; FACTS] {
         let own = index..index + 1;
         let previous = index.saturating_sub(1)..index;
         let next = own.end..self.sentences.len().min(index + 2);
         let before = index.saturating_sub(WINDOW)..previous.start;
         let after = next.end..self.sentences.len().min(own.end + WINDOW);
-        let parts = [&own, &previous, &next, &before, &after].map(|range| self.topic(range));
-        let [own_topic, previous_topic, next_topic, before_topic, after_topic] = &parts;
-        let earlier = sum(previous_topic, before_topic);
-        let later = sum(next_topic, after_topic);
-        let far = sum(before_topic, after_topic);
+        let (own_topic, previous_topic, next_topic) =
+            (&self.topic(&own), &self.topic(&previous), &self.topic(&next));
+        let earlier = self.topic(&(before.start..index));
+        let later = self.topic(&(own.end..after.end));
+        let far = sum(&self.topic(&before), &self.topic(&after));
         let gap = |index: usize| self.sentences.get(index).map_or(Gap::Field, |sentence| sentence.gap);
         let flag = |holds: bool| f32::from(u8::from(holds));
         let size = |count: f32| count.ln_1p() / 2.0;
@@ -123,6 +125,7 @@ impl<'a> Reading<'a> {
         (end.weight - start.weight) / 15.0
     }
 
+    #[inline(always)]
     fn topic(&self, range: &Range<usize>) -> Topic {
         let (start, end) = self.ends(range);
         combine(&end.topic, &start.topic, |end, start| end - start)
@@ -144,17 +147,22 @@ static SIGNS: std::sync::LazyLock<[[f32; 8]; 256]> = std::sync::LazyLock::new(||
 });
 
 impl Total {
-    fn add(&mut self, weight: f32, signs: &[u8; TOPIC_BYTES]) {
-        self.weight += weight;
+    #[inline(always)]
+    fn add(&mut self, topics: &[[u8; 1 + TOPIC_BYTES]]) {
         let table = &*SIGNS;
-        for (lanes, &byte) in self.topic.iter_mut().zip(signs) {
-            for (lane, sign) in lanes.iter_mut().zip(table.get(usize::from(byte)).unwrap_or(&[0.0; 8])) {
-                *lane += weight * sign;
+        for [weight, signs @ ..] in topics {
+            let weight = f32::from(*weight);
+            self.weight += weight;
+            for (lanes, &byte) in self.topic.iter_mut().zip(signs) {
+                for (lane, sign) in lanes.iter_mut().zip(table.get(usize::from(byte)).unwrap_or(&[0.0; 8])) {
+                    *lane += weight * sign;
+                }
             }
         }
     }
 }
 
+#[inline(always)]
 fn combine(left: &Topic, right: &Topic, operation: impl Fn(f32, f32) -> f32) -> Topic {
     let mut result = *left;
     for (lane, &other) in result.as_flattened_mut().iter_mut().zip(right.as_flattened()) {
@@ -163,20 +171,24 @@ fn combine(left: &Topic, right: &Topic, operation: impl Fn(f32, f32) -> f32) -> 
     result
 }
 
+#[inline(always)]
 fn sum(left: &Topic, right: &Topic) -> Topic {
     combine(left, right, |left, right| left + right)
 }
 
 /// Three times the cosine of two topics; 0 if either is empty.
+#[inline(always)]
 fn agreement(left: &Topic, right: &Topic) -> f32 {
-    let dot = |left: &Topic, right: &Topic| {
-        let mut lanes = [0.0; 8];
-        for (left, right) in left.iter().zip(right) {
-            for ((lane, left), right) in lanes.iter_mut().zip(left).zip(right) {
-                *lane += left * right;
-            }
-        }
-        lanes.iter().sum::<f32>()
-    };
     3.0 * dot(left, right) / (dot(left, left) * dot(right, right)).sqrt().max(1.0)
+}
+
+#[inline(always)]
+fn dot(left: &Topic, right: &Topic) -> f32 {
+    let mut lanes = [0.0; 8];
+    for (left, right) in left.iter().zip(right) {
+        for ((lane, left), right) in lanes.iter_mut().zip(left).zip(right) {
+            *lane += left * right;
+        }
+    }
+    lanes.iter().sum()
 }

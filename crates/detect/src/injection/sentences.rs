@@ -32,6 +32,9 @@ pub fn split(text: &str) -> Vec<Sentence> {
     let mut sentences = Vec::new();
     let (mut start, mut at, mut gap) = (0, 0, Gap::Field);
     while start < bytes.len() {
+        // A sentence that is still short ends only at a mark.
+        let short = bytes.get(at..bytes.len().min(start + LONGEST)).unwrap_or_default();
+        at += short.iter().take_while(|&&byte| matches!(byte, b' ' | b'A'..=b'z' | 0x80..0xd8)).count();
         let Some((end, resume, next_gap)) = cut(text, start, at) else {
             at += 1;
             continue;

@@ -40,43 +40,45 @@ impl Shape {
     pub const COUNT: usize = 5;
 }
 
-/// Appends the tokens of `sentence` to `tokens`.
-pub fn tokenize(sentence: &str, lexicon: Lexicon, tokens: &mut Vec<Token>) {
-    let mut out = Output { lexicon, tokens };
-    let mut rest = sentence;
-    let mut previous = b' ';
-    while let Some(first) = rest.chars().next() {
-        let bytes = rest.as_bytes();
-        let spacing = if previous.is_ascii_whitespace() { Shape::Plain } else { Shape::Attached };
-        let letters = bytes.iter().take(LONGEST_PART).take_while(|byte| byte.is_ascii_alphabetic()).count();
-        let length = if first.is_ascii_whitespace() {
-            1
-        } else if let Some((word @ [_, tail @ ..], [b' ', ..])) = bytes.split_at_checked(letters)
-            && !tail.iter().any(u8::is_ascii_uppercase)
-        {
-            // Most tokens are plain words before a space, and need none of the tests below.
-            out.push_word(word, spacing);
-            letters + 1
-        } else if let Some((stand_in, length)) = address(bytes, previous) {
-            out.push(Key::of(stand_in), Shape::Plain);
-            length
-        } else if first.is_ascii_digit() {
-            let length = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            out.push(Key::of(if length > 4 { b"00000" } else { b"0" }), spacing);
-            length
-        } else if is_letter(first) {
-            let length = word_length(rest);
-            out.push_word(bytes.get(..length).unwrap_or_default(), spacing);
-            length
-        } else {
-            let length = rest.len() - rest.trim_start_matches(first).len();
-            let shape = if length > first.len_utf8() { Shape::Loud } else { spacing };
-            out.push(Key::of(bytes.get(..first.len_utf8()).unwrap_or_default()), shape);
-            length
-        };
-        previous = bytes.get(length - 1).copied().unwrap_or(b' ');
-        rest = rest.get(length..).unwrap_or_default();
+/// Turns sentences into tokens. All words of a sentence are looked up together, so the waits for memory overlap.
+pub struct Tokenizer<'a> {
+    lexicon: Lexicon<'a>,
+    pieces: Vec<Piece<'a>>,
+    rows: Vec<Option<u32>>,
+}
+
+/// A word, a mark or a stand-in.
+struct Piece<'a> {
+    key: Key,
+    shape: Shape,
+    /// Empty unless it is a word, which can be cut into parts.
+    word: &'a [u8],
+}
+
+impl<'a> Tokenizer<'a> {
+    /// One for this vocabulary.
+    pub fn new(lexicon: Lexicon<'a>) -> Self {
+        Self { lexicon, pieces: Vec::new(), rows: Vec::new() }
     }
+
+    /// Appends the tokens of `sentence` to `tokens`.
+    pub fn tokenize(&mut self, sentence: &'a str, tokens: &mut Vec<Token>) {
+        cut(sentence, &mut self.pieces);
+        self.rows.extend(self.pieces.iter().map(|piece| self.lexicon.find(piece.key)));
+        for (Piece { shape, word, .. }, row) in self.pieces.drain(..).zip(self.rows.drain(..)) {
+            match row.filter(|_| word.len() <= LONGEST_PART) {
+                Some(row) => tokens.push(Token { row, shape }),
+                None => push_parts(word, shape, self.lexicon, tokens),
+            }
+        }
+    }
+}
+
+/// Copies the tokens' rows of a table. In a loop that does nothing else, the waits for memory overlap.
+#[inline(always)]
+pub fn gather<const WIDTH: usize>(table: &[[u8; WIDTH]], tokens: &[Token], rows: &mut Vec<[u8; WIDTH]>) {
+    rows.clear();
+    rows.extend(tokens.iter().map(|token| table.get(token.row as usize).copied().unwrap_or([0; WIDTH])));
 }
 
 /// Whether many of `tokens` are pieces of words.
@@ -95,41 +97,70 @@ pub fn is_letter(c: char) -> bool {
     }
 }
 
-struct Output<'a> {
-    lexicon: Lexicon<'a>,
-    tokens: &'a mut Vec<Token>,
+fn cut<'a>(sentence: &'a str, pieces: &mut Vec<Piece<'a>>) {
+    let mut rest = sentence;
+    let mut previous = b' ';
+    while let Some(first) = rest.chars().next() {
+        let bytes = rest.as_bytes();
+        let spacing = if previous.is_ascii_whitespace() { Shape::Plain } else { Shape::Attached };
+        let letters = bytes.iter().take(LONGEST_PART).take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let length = if first.is_ascii_whitespace() {
+            1
+        } else if let Some((word @ [_, tail @ ..], [b' ', ..])) = bytes.split_at_checked(letters)
+            && !tail.iter().any(u8::is_ascii_uppercase)
+        {
+            // Most tokens are plain words before a space, and need none of the tests below.
+            pieces.push(Piece::word(word, spacing));
+            letters + 1
+        } else if let Some((stand_in, length)) = address(bytes, previous) {
+            pieces.push(Piece::mark(stand_in, Shape::Plain));
+            length
+        } else if first.is_ascii_digit() {
+            let length = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            pieces.push(Piece::mark(if length > 4 { b"00000" } else { b"0" }, spacing));
+            length
+        } else if is_letter(first) {
+            let length = word_length(rest);
+            pieces.push(Piece::word(bytes.get(..length).unwrap_or_default(), spacing));
+            length
+        } else {
+            let length = rest.len() - rest.trim_start_matches(first).len();
+            let shape = if length > first.len_utf8() { Shape::Loud } else { spacing };
+            pieces.push(Piece::mark(bytes.get(..first.len_utf8()).unwrap_or_default(), shape));
+            length
+        };
+        previous = bytes.get(length - 1).copied().unwrap_or(b' ');
+        rest = rest.get(length..).unwrap_or_default();
+    }
 }
 
-impl Output<'_> {
-    fn push(&mut self, key: Key, shape: Shape) -> bool {
-        let row = self.lexicon.find(key);
-        self.tokens.extend(row.map(|row| Token { row, shape }));
-        row.is_some()
+impl<'a> Piece<'a> {
+    fn mark(bytes: &[u8], shape: Shape) -> Self {
+        Self { key: Key::of(bytes), shape, word: &[] }
     }
 
-    fn push_word(&mut self, word: &[u8], spacing: Shape) {
-        let mut shape = match word {
+    fn word(word: &'a [u8], spacing: Shape) -> Self {
+        let shape = match word {
             [b'A'..=b'Z', b'A'..=b'Z', ..] => Shape::Loud,
             [b'A'..=b'Z', ..] => Shape::Capital,
             _ => spacing,
         };
-        if word.len() <= LONGEST_PART && self.push(Key::of(word), shape) {
-            return;
-        }
-        let mut rest = word;
-        while !rest.is_empty() {
-            let mut keys = [Key::EMPTY; LONGEST_PART];
-            let mut key = Key::EMPTY;
-            for (slot, &byte) in keys.iter_mut().zip(rest) {
-                key = key.then(byte);
-                *slot = key;
+        Self { key: Key::of(word), shape, word }
+    }
+}
+
+fn push_parts(mut word: &[u8], mut shape: Shape, lexicon: Lexicon, tokens: &mut Vec<Token>) {
+    while !word.is_empty() {
+        let (mut key, mut longest) = (Key::EMPTY, None);
+        for (length, &byte) in (1..=LONGEST_PART).zip(word) {
+            key = key.then(byte);
+            if word.get(length).is_none_or(|byte| byte & 0xc0 != 0x80) {
+                longest = lexicon.find(key).map(|row| (length, row)).or(longest);
             }
-            let ends_a_letter = |length: usize| rest.get(length).is_none_or(|byte| byte & 0xc0 != 0x80);
-            let mut parts = keys.iter().enumerate().take(rest.len()).rev();
-            let found = parts.find(|&(last, &key)| ends_a_letter(last + 1) && self.push(key, shape));
-            rest = rest.get(found.map_or(1, |(last, _)| last + 1)..).unwrap_or_default();
-            shape = Shape::Continued;
         }
+        tokens.extend(longest.map(|(_, row)| Token { row, shape }));
+        word = word.get(longest.map_or(1, |(length, _)| length)..).unwrap_or_default();
+        shape = Shape::Continued;
     }
 }
 

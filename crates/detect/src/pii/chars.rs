@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::words::is_common_letter;
+
 /// JSON inside JSON doubles its backslashes; this many covers three levels.
 const MAX_BACKSLASHES: usize = 8;
 
@@ -109,9 +111,9 @@ pub fn next_digit(text: &str, at: usize) -> Option<usize> {
     tail.iter().position(u8::is_ascii_digit).map(|index| at + words.len() * 8 + index)
 }
 
-/// Whether a character is of a script whose words, or their particles, are not set apart by spaces.
+/// Whether a letter is read by itself: its script does not part words, or as in Korean their particles, by spaces.
 #[inline]
-pub fn is_unspaced(letter: char) -> bool {
+pub fn stands_alone(letter: char) -> bool {
     matches!(letter, '\u{e01}'..='\u{e4e}' | '\u{3041}'..='\u{30fa}' | '\u{30fc}' | '\u{3005}'
         | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}')
 }
@@ -124,7 +126,7 @@ pub fn is_letter(letter: char) -> bool {
         '\u{d8}'..='\u{f6}' | '\u{f8}'..='\u{24f}' | '\u{300}'..='\u{36f}' | '\u{400}'..='\u{481}' => true,
         '\u{964}' | '\u{965}' => false,
         '\u{900}'..='\u{dff}' => !letter.is_numeric(),
-        _ => is_unspaced(letter) || letter.is_alphabetic(),
+        _ => stands_alone(letter) || is_common_letter(letter) || letter.is_alphabetic(),
     }
 }
 

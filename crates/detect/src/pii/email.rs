@@ -29,7 +29,7 @@ const FILE_ENDINGS: [&str; 12] =
     ["png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "service", "tgz", "patch"];
 
 fn is_alphanumeric(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || (chars::is_letter(letter) && !chars::is_unspaced(letter))
+    letter.is_ascii_alphanumeric() || (chars::is_letter(letter) && !chars::stands_alone(letter))
 }
 
 fn local_start(text: &str, end: usize, floor: usize) -> usize {

@@ -288,8 +288,8 @@ fn word_before(text: &str, end: usize, mut hash: u64) -> Option<(u64, usize)> {
         if let Some(later) = later
             && (later.is_ascii_digit() != letter.is_ascii_digit()
                 || (later.is_ascii_uppercase() && letter.is_ascii_lowercase())
-                || chars::is_unspaced(later)
-                || chars::is_unspaced(letter))
+                || chars::stands_alone(later)
+                || chars::stands_alone(letter))
         {
             break;
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use unicode_normalization::char::is_combining_mark;
 
 use super::vectors::Vector;
-use crate::words::is_one_of;
+use crate::words::{is_one_of, is_unspaced};
 
 /// The lower-case words of prose or of an identifier: `getHTTPStatus_v2` is get, http, status, v.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
@@ -107,9 +107,4 @@ fn push_parts(word: &str, terms: &mut Vec<Vector>) {
             }
         }
     }
-}
-
-/// Thai, Japanese and Chinese.
-fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
 }

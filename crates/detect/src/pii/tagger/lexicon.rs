@@ -34,13 +34,23 @@ impl<'a> Lexicon<'a> {
         code & LISTED_NAME != 0 || code & SORT >= LIKELY_PERSON
     }
 
+    /// Brings these words' slots into the cache together. Fetched one by one, they are half of reading a word.
+    pub(super) fn prefetch(self, hashes: impl Iterator<Item = u64>) {
+        let slots = hashes.filter_map(|hash| self.0.get(place(hash, self.homes()).0));
+        std::hint::black_box(slots.fold(0, |all, [first, ..]| all | first));
+    }
+
     /// The code of the word with this hash; 0 if it is not in the table.
     #[inline]
     pub(super) fn code(self, hash: u64) -> u64 {
-        let (home, fingerprint) = place(hash, self.0.len().saturating_sub(MAX_PROBES));
+        let (home, fingerprint) = place(hash, self.homes());
         let slots = self.0.get(home..home + MAX_PROBES).unwrap_or_default();
         let mut slots = slots.iter().map(|slot| u32::from_le_bytes(*slot));
         slots.find(|&slot| slot == 0 || slot & !CODE == fingerprint).map_or(0, |slot| u64::from(slot & CODE))
+    }
+
+    fn homes(self) -> usize {
+        self.0.len().saturating_sub(MAX_PROBES)
     }
 }
 

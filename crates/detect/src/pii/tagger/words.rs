@@ -2,6 +2,7 @@
 //!
 //! Punctuation is no word: it is a feature of the words on either side.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::Lexicon;
@@ -22,15 +23,25 @@ pub struct Word {
 /// The words of `text`.
 pub fn words<'a>(text: &'a str, lexicon: Lexicon<'a>) -> impl Iterator<Item = Word> + 'a {
     let (mut at, mut gap_before) = read_gap(text, 0);
-    std::iter::from_fn(move || {
+    let mut spelt = std::iter::from_fn(move || {
         let start = at;
         let (end, spelling) = read_word(text, start)?;
         let (next, gap_after) = read_gap(text, end);
-        let rows = describe(&spelling, lexicon.code(spelling.hash), gap_before, gap_after);
-        (at, gap_before) = (next, gap_after);
-        Some(Word { range: start..end, rows })
+        at = next;
+        Some((start..end, spelling, std::mem::replace(&mut gap_before, gap_after), gap_after))
+    });
+    let mut ahead = VecDeque::new();
+    std::iter::from_fn(move || {
+        if ahead.is_empty() {
+            ahead.extend(spelt.by_ref().take(READ_AHEAD));
+            lexicon.prefetch(ahead.iter().map(|(_, spelling, ..)| spelling.hash));
+        }
+        let (range, spelling, gap_before, gap_after) = ahead.pop_front()?;
+        Some(Word { range, rows: describe(&spelling, lexicon.code(spelling.hash), gap_before, gap_after) })
     })
 }
+
+const READ_AHEAD: usize = 64;
 
 // The table has a part for each sort of feature, so that a rare suffix never shares a row with a frequent shape.
 const CODE_ROWS: Range<u64> = 1..2048;
@@ -66,7 +77,7 @@ fn read_word(text: &str, start: usize) -> Option<(usize, Spelling)> {
             'A'..='Z' => (UPPER, letter.to_ascii_lowercase()),
             '0'..='9' => (DIGIT, '0'),
             ..='\u{7f}' => break,
-            _ if chars::is_unspaced(letter) && at > start => break,
+            _ if chars::stands_alone(letter) && at > start => break,
             _ if chars::is_letter(letter) => {
                 word.script = script(letter);
                 let lower = chars::lower(letter);
@@ -85,7 +96,7 @@ fn read_word(text: &str, start: usize) -> Option<(usize, Spelling)> {
             word.shape = (word.shape << 2) | class;
         }
         at = next;
-        if chars::is_unspaced(letter) {
+        if chars::stands_alone(letter) {
             break;
         }
     }
