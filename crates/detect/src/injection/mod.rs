@@ -25,7 +25,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use names::looks_like;
+pub use names::KnownNames;
 pub use pipeline::is_go_ahead;
 
 /// Where a text comes from. A request is normal from the user, and suspect in a tool's result.

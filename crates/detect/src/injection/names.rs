@@ -1,16 +1,38 @@
 //! Tells a tool name that imitates another from one that is merely similar.
 
+use std::collections::HashMap;
+
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::fold::{is_invisible, latin_twin};
 
-/// True if `name` differs from `known` but is made to look like it: by look-alike or invisible
-/// characters, accents, `rn` for `m`, `0` for `o` and the like. `get_orders` does not look like `get_order`,
-/// and a name in another letter case or with other separators is only another convention.
-pub fn looks_like(name: &str, known: &str) -> bool {
-    !name.eq_ignore_ascii_case(known)
-        && [false, true].into_iter().any(|cased| outline(name, cased) == outline(known, cased))
+/// Names that others may be made to look like.
+pub struct KnownNames(HashMap<(bool, String), Vec<String>>);
+
+impl KnownNames {
+    /// Takes in each of `names`.
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut by_outline = HashMap::<_, Vec<_>>::new();
+        for name in names {
+            outlines(name)
+                .into_iter()
+                .for_each(|key| by_outline.entry(key).or_default().push(name.to_owned()));
+        }
+        Self(by_outline)
+    }
+
+    /// The first in order that `name` differs from but is made to look like: by look-alike or invisible
+    /// characters, accents, `rn` for `m`, `0` for `o` and the like. `get_orders` does not look like `get_order`,
+    /// and a name in another letter case or with other separators is only another convention.
+    pub fn imitated_by(&self, name: &str) -> Option<&str> {
+        let alike = outlines(name).into_iter().filter_map(|key| self.0.get(&key)).flatten();
+        alike.map(String::as_str).filter(|known| !name.eq_ignore_ascii_case(known)).min()
+    }
+}
+
+fn outlines(name: &str) -> [(bool, String); 2] {
+    [false, true].map(|cased| (cased, outline(name, cased)))
 }
 
 /// What the eye takes in of `name`. A capital `I` reads as `l` if `cased`, and as `i` otherwise.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, RwLock};
 
 use foldhash::{HashMap, HashMapExt};
 use toolbooth_detect::action::{self, Actions};
-use toolbooth_detect::injection::{self, Channel};
+use toolbooth_detect::injection::{self, Channel, KnownNames};
 use wildmatch::WildMatch;
 
 use super::file::{Effect, JustificationNeed, ToolFile};
@@ -258,6 +258,7 @@ pub(super) struct Catalog {
     globbed: RwLock<HashMap<String, Arc<Plan>>>,
     /// For a tool that only an upstream lists.
     fallback: Arc<Tool>,
+    known_names: OnceLock<KnownNames>,
 }
 
 impl Catalog {
@@ -284,6 +285,7 @@ impl Catalog {
             globs: globs.into_iter().map(|(key, tool)| (WildMatch::new(&key), tool)).collect(),
             globbed: RwLock::default(),
             fallback: Arc::new(Tool::bare(ToolFile::default(), loader.justification)),
+            known_names: OnceLock::new(),
         }
     }
 
@@ -293,6 +295,10 @@ impl Catalog {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.exact.keys().map(String::as_str)
+    }
+
+    pub(super) fn known_names(&self) -> &KnownNames {
+        self.known_names.get_or_init(|| KnownNames::new(self.names()))
     }
 
     pub(super) fn plan(&self, policy: &Written, name: &str) -> Option<Arc<Plan>> {

@@ -23,7 +23,6 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use regex::Regex;
-use toolbooth_detect::injection;
 
 pub(crate) use catalog::{Plan, Subject, Tool};
 pub use diagnostic::{Diagnostic, InvalidPolicy, Place};
@@ -88,7 +87,7 @@ pub(crate) struct Written {
 impl Written {
     /// The tool of the file whose name this one is made to look like.
     pub(crate) fn imitated(&self, name: &str) -> Option<&str> {
-        self.catalog.names().filter(|known| injection::looks_like(name, known)).min()
+        self.catalog.known_names().imitated_by(name)
     }
 }
 
