@@ -4,6 +4,7 @@ mod authorization;
 mod call;
 mod case;
 mod input;
+mod inspection;
 mod result;
 
 use jiff::Timestamp;
@@ -39,7 +40,7 @@ enum Findings {
         injection: Option<Injection>,
     },
     /// A result that will be cut is inspected after that.
-    Result(Option<result::Inspection>),
+    Result(Option<inspection::Inspection>),
     Reply,
 }
 

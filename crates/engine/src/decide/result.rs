@@ -1,35 +1,20 @@
 //! A result through its gates: matched to its call, cut, masked and screened.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashSet;
 use serde_json::Value;
-use toolbooth_detect::injection::{Channel, Finding};
 
+use super::inspection::{Inspection, inspect};
 use super::{Attempt, Case};
 use crate::content::cut::Cutter;
-use crate::content::walk::{self, Edit, Leaf, LeafKind};
-use crate::gates::mask::{self, Mask, Masker};
+use crate::content::walk::{self, Edit, Leaf};
 use crate::gates::provenance::{self, Reading};
 use crate::gates::review::Submission;
-use crate::gates::{placeholder, restricted, screen};
+use crate::gates::{mask, placeholder, restricted, screen};
+use crate::policy::Plan;
 use crate::policy::file::{FlowMode, OnFlag};
 use crate::policy::scalars::Trusted;
-use crate::policy::{Plan, Role, Written};
 use crate::review::TicketKind;
 use crate::state::history::{self, CallNote};
 use crate::{Body, Decision, Event, Policy, ReasonCode, ToolResult, content};
-
-const MAX_CLEAN_KEYS: usize = 1_000;
-
-/// What the detectors found in a result.
-pub(super) struct Inspection {
-    /// By the number of the leaf, counted through all the parts.
-    leaves: BTreeMap<usize, (Vec<Mask>, Vec<Finding>)>,
-    reading: Reading,
-    /// Why the classifier could not read all of it.
-    failure: Option<String>,
-}
 
 pub(super) fn inspect_early(policy: &Policy, event: &Event, result: &ToolResult) -> Option<Inspection> {
     let plan = policy.plan(&result.tool).unwrap_or_else(|| policy.default_plan(&result.tool));
@@ -131,42 +116,6 @@ fn parts(result: &ToolResult) -> Vec<&Value> {
     [&result.content].into_iter().chain(&result.attachments).collect()
 }
 
-fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Value]) -> Inspection {
-    let masker = Masker::new(&plan.tool, role.clearance, &policy.privacy.types, parts);
-    let mut leaves = BTreeMap::new();
-    let (mut number, mut failure) = (0, None);
-    // Each record of a list has the same keys, and what is found in a key does not depend on where it stands.
-    let mut clean_keys = HashSet::default();
-    for part in parts {
-        walk::read(part, |leaf| {
-            number += 1;
-            if leaf.kind == LeafKind::Key && clean_keys.contains(leaf.text) {
-                return;
-            }
-            let is_screened = plan.screening.is_on() && matches!(leaf.kind, LeafKind::Text | LeafKind::Key);
-            let screening =
-                is_screened.then(|| screen::text(policy, leaf.text, Channel::ToolResult)).transpose();
-            let findings = screening
-                .map_err(|cause| failure = Some(cause))
-                .ok()
-                .flatten()
-                .map_or_else(Vec::new, |found| found.findings);
-            let masks = masker.masks(leaf);
-            if !masks.is_empty() || !findings.is_empty() {
-                leaves.insert(number, (masks, findings));
-            } else if leaf.kind == LeafKind::Key && clean_keys.len() < MAX_CLEAN_KEYS {
-                clean_keys.insert(leaf.text.to_owned());
-            }
-        });
-    }
-    let reading = if policy.flow == FlowMode::Off {
-        Reading::default()
-    } else {
-        Reading::of(parts, &plan.tool.file.trusted)
-    };
-    Inspection { leaves, reading, failure }
-}
-
 fn mismatch(call: &CallNote, result: &ToolResult) -> Option<String> {
     if call.tool != result.tool {
         return Some(format!("this `call_id` belongs to a call of `{}`", call.tool));
@@ -244,22 +193,21 @@ fn rewrite(
     inspection: &Inspection,
     threshold: Option<f32>,
 ) -> Vec<Option<Value>> {
-    let findings = inspection.leaves.values().flat_map(|(_, findings)| findings);
+    let findings = inspection.findings.values().flatten();
     case.verdict.confidence =
         threshold.map(|_| findings.map(|finding| finding.confidence).fold(0.0, f32::max));
-    if inspection.leaves.is_empty() {
+    if inspection.findings.is_empty() && inspection.masks.is_empty() {
         return vec![None; parts.len()];
     }
     let cuts_flagged = plan.tool.file.on_flag == OnFlag::Cut;
     let mut number = 0;
     let mut edit = |leaf: Leaf<'_>| -> Vec<Edit> {
         number += 1;
-        let Some((masks, findings)) = inspection.leaves.get(&number) else { return Vec::new() };
-        let mut ranges: Vec<_> = masks.iter().map(|(range, label)| (range.clone(), Some(label))).collect();
+        let masks = inspection.masks.get(&number).into_iter().flatten();
+        let findings = inspection.findings.get(&number).into_iter().flatten();
+        let mut ranges: Vec<_> = masks.map(|(range, label)| (range.clone(), Some(label))).collect();
         let mut cuts = Vec::new();
-        for finding in
-            findings.iter().filter(|finding| threshold.is_some_and(|least| finding.confidence >= least))
-        {
+        for finding in findings.filter(|finding| threshold.is_some_and(|least| finding.confidence >= least)) {
             case.verdict.injection_detected = Some(true);
             screen::report(case, finding, leaf.path, leaf.text);
             if cuts_flagged {
