@@ -233,6 +233,10 @@ impl Writer<'_> {
         self.slot.is_some()
     }
 
+    pub(crate) fn connect(&mut self) {
+        *self.slot = self.slot.take().or_else(|| Database::open(self.source, false).ok());
+    }
+
     pub(crate) fn run<T>(
         &mut self,
         access: Access,

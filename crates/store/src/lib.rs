@@ -131,6 +131,16 @@ impl Store {
         self.backend.sweep()
     }
 
+    /// Starts to open an existing store on another thread, for a short-lived process that has other work to do
+    /// first. A fault shows at the first event, as it would have.
+    pub fn open_meanwhile(&self) {
+        let backend = Arc::clone(&self.backend);
+        drop(
+            std::thread::Builder::new()
+                .spawn(move || backend.pool().map(|pool| pool.writer().connect()).is_ok()),
+        );
+    }
+
     /// The function that gives this store's pseudonyms, from which its placeholders and subject tags come.
     ///
     /// # Errors

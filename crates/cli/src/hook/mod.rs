@@ -135,6 +135,8 @@ fn read(host: Host, options: &Options) -> Result<Option<Request>> {
 }
 
 fn respond(named: Host, request: &Request, arguments: &Arguments, options: &Options) -> Result<()> {
+    let store = options.open_store()?;
+    store.open_meanwhile();
     let policy = options.load_policy()?;
     if arguments.policy_digest.as_ref().is_some_and(|pinned| !pinned.eq_ignore_ascii_case(policy.digest())) {
         let (path, host) = (options.policy_path().display(), named.name());
@@ -142,7 +144,7 @@ fn respond(named: Host, request: &Request, arguments: &Arguments, options: &Opti
             "{path} has changed since it was pinned; if you changed it, run `toolbooth hook install {host} --pin` again"
         );
     }
-    let booth = Booth::new(policy, options.open_store()?);
+    let booth = Booth::new(policy, store);
     let (verdict, reply) =
         hooks::answer(&booth, request, template(named, request, arguments, options, booth.store()));
     leave(booth);
