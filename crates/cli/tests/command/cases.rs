@@ -74,8 +74,11 @@ fn loosening_any_one_rule_of_the_support_example_fails_its_suite() {
     // A rule's own outcome would give its removal away, where the verdicts must.
     let steps = suite.scenarios.iter_mut().flat_map(|scenario| &mut scenario.steps);
     steps.for_each(|step| step.rules.clear());
-    let policy =
-        Document::parse("", &std::fs::read_to_string(folder.join("toolbooth.yaml")).unwrap()).unwrap().value;
+    let policy = Document::parse("", &std::fs::read_to_string(folder.join("toolbooth.yaml")).unwrap())
+        .unwrap()
+        .root()
+        .read::<Value>()
+        .unwrap();
     let scratch = Scratch::new("");
     let settings = Settings { policy: Some(scratch.0.path().join("toolbooth.yaml")), ..Settings::default() };
     let passes = |policy: &Value| {

@@ -1,7 +1,7 @@
 //! A condition as plain comparisons joined by and, or and not, for the tools that reason about a policy.
 
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
-use cel::parser::{Expression, PrattParser};
+use cel::parser::Expression;
 use serde_json::Value;
 
 use super::analysis::path_of;
@@ -52,7 +52,7 @@ pub enum Term {
 impl Logic {
     pub(crate) fn of(source: &str) -> Self {
         super::with_stack_for(source.len(), || {
-            let parsed = PrattParser::new().enable_optional_syntax(true).parse(source);
+            let parsed = super::parse(source);
             parsed.map_or_else(|_| Self::Other(source.to_owned()), |expression| read(&expression, 0))
         })
     }

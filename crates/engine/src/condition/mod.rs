@@ -13,7 +13,9 @@ mod variables;
 mod word;
 mod wrappers;
 
-use cel::parser::{Expression, PrattParser};
+use std::sync::OnceLock;
+
+use cel::parser::{Expression, ParseErrors, PrattParser};
 use cel::{Context, Value};
 use regex::Regex;
 
@@ -30,7 +32,8 @@ const MAX_SOURCE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Condition {
     source: String,
-    expression: Expression,
+    /// A plain condition is parsed again if it ever needs the interpreter: its tree is most of a rule's memory.
+    expression: OnceLock<Expression>,
     plain: Option<Plain>,
     needs: Vec<Need>,
     /// How deep the expression nests.
@@ -59,11 +62,12 @@ pub(crate) fn compile(source: &str, purpose: Use) -> (Option<Condition>, Vec<Men
             "split the rule",
         );
     }
-    with_stack_for(source.len(), || match PrattParser::new().enable_optional_syntax(true).parse(source) {
+    with_stack_for(source.len(), || match parse(source) {
         Ok(mut expression) => {
             let analysis::Analysis { mentions, needs, depth, .. } =
                 analysis::analyze(&mut expression, purpose);
             let plain = Plain::of(&expression);
+            let expression = if plain.is_some() { OnceLock::new() } else { expression.into() };
             (Some(Condition { source: source.to_owned(), expression, plain, needs, depth }), mentions)
         }
         Err(errors) => {
@@ -124,14 +128,21 @@ impl Condition {
     }
 
     fn evaluate(&self, variables: &Variables<'_>) -> Result<Value, String> {
+        // Analysis changes nothing in a plain condition.
+        let reparse = || with_stack_for(self.source.len(), || parse(&self.source)).unwrap_or_default();
+        let expression = self.expression.get_or_init(reparse);
         let mut context = Context::with_env(functions::environment()?);
         context.set_variable_resolver(variables);
-        let value = with_stack_for(self.depth * 16, || Value::resolve(&self.expression, &context));
+        let value = with_stack_for(self.depth * 16, || Value::resolve(expression, &context));
         match variables.take_fault() {
             Some(fault) => Err(fault.to_owned()),
             None => value.map_err(|error| json::excerpt(&error.to_string()).into_owned()),
         }
     }
+}
+
+fn parse(source: &str) -> Result<Expression, ParseErrors> {
+    PrattParser::new().enable_optional_syntax(true).parse(source)
 }
 
 fn key_text(value: &Value) -> Result<String, String> {

@@ -116,8 +116,8 @@ pub(super) fn load(loader: &mut Loader<'_>, file: JudgeFile, at: At<'_>) -> Judg
 
 fn assignment(loader: &mut Loader<'_>, written: &Value, at: At<'_>) -> Option<Assignment> {
     let file = match written {
-        Value::String(_) => at.read(written).map(|duty| DutyFile { duty, tools: None, risk_levels: None }),
-        _ => at.read(written),
+        Value::String(_) => at.read().map(|duty| DutyFile { duty, tools: None, risk_levels: None }),
+        _ => at.read(),
     };
     let DutyFile { duty, tools, risk_levels } = file.map_err(|problem| loader.problems.push(problem)).ok()?;
     if let Some(tools) = &tools {

@@ -1,6 +1,6 @@
 //! Rules that load, but can never decide a call.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::diagnostic::Diagnostic;
 use super::file::{OnConflict, RuleAction};

@@ -1,8 +1,9 @@
 //! From text to a policy, checking every name against what it must refer to.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use serde_json::Value;
@@ -28,11 +29,11 @@ use crate::judge::{Duty, Judge};
 pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<Policy, InvalidPolicy> {
     let document = Document::parse(name, text)?;
     let root = document.root();
-    if document.value.is_null() {
+    if root.is_null() {
         return Err(root.place().error("the policy is empty").help("it needs `tools` and `rules`").into());
     }
-    refuse_blanks(&document.value, root, 0)?;
-    let file: PolicyFile = root.read(&document.value)?;
+    refuse_blanks(root, 0)?;
+    let file: PolicyFile = root.read()?;
 
     let mut problems = Vec::new();
     let roles = Roles::load(file.roles.as_ref(), root.key("roles"), &mut problems);
@@ -60,11 +61,11 @@ pub(super) fn load(name: &str, text: &str, resources: &dyn Resources) -> Result<
         catalog_globs: parameters.keys().filter(|key| is_glob(key)).cloned().collect(),
         parameters,
         roles: &roles,
-        ids: HashMap::new(),
+        ids: HashMap::with_capacity(file.rules.len()),
         reads_results: false,
         context_read: BTreeSet::new(),
         judge: None,
-        digest: Sha256::new_with_prefix(document.value.to_string()),
+        digest: Sha256::new_with_prefix(document.to_json()),
         resources,
     };
 
@@ -348,45 +349,38 @@ impl Loader<'_> {
         at: At<'_>,
         loaded: &mut ByTool<BusinessRule>,
     ) -> Result<(), Diagnostic> {
-        if let Some(key) = at.keys().find(|key| !matches!(*key, "include" | "tools")) {
-            return Err(at
-                .key(key)
+        if let Some((key, member)) = at.members().find(|(key, _)| !matches!(*key, "include" | "tools")) {
+            return Err(member
                 .name()
                 .error(format!("`{key}` means nothing beside `include`"))
                 .help("only `tools` does"));
         }
         let (name, text) = self.read(path, at.key("include"))?;
         let document = Document::parse(&name, &text)?;
-        refuse_blanks(&document.value, document.root(), 1)?;
-        self.digest.update(document.value.to_string());
-        self.business_rules(document.root().read(&document.value)?, Some(tools), document.root(), loaded);
+        refuse_blanks(document.root(), 1)?;
+        self.digest.update(document.to_json());
+        self.business_rules(document.root().read()?, Some(tools), document.root(), loaded);
         Ok(())
     }
 }
 
 /// A key with nothing after it must not read as an absent one: a blank `when:` would make a rule match always.
-fn refuse_blanks(value: &Value, at: At<'_>, depth: usize) -> Result<(), Diagnostic> {
-    if let Value::Array(items) = value {
-        return items
-            .iter()
-            .zip(0..)
-            .try_for_each(|(item, index)| refuse_blanks(item, at.index(index), depth + 1));
-    }
-    for (key, member) in value.as_object().into_iter().flatten() {
+fn refuse_blanks(at: At<'_>, depth: usize) -> Result<(), Diagnostic> {
+    at.items().try_for_each(|item| refuse_blanks(item, depth + 1))?;
+    for (key, member) in at.members() {
         let may_be_blank = match depth {
-            0 => matches!(&**key, "business_rules" | "limits" | "privacy"),
+            0 => matches!(key, "business_rules" | "limits" | "privacy"),
             1 => true,
-            _ => matches!(&**key, "value" | "policy_reference"),
+            _ => matches!(key, "value" | "policy_reference"),
         };
         if member.is_null() && !may_be_blank {
-            return Err(at
-                .key(key)
+            return Err(member
                 .name()
                 .error(format!("`{key}` has no value"))
                 .help("give it one, or leave the key out"));
         }
         if key != "parameters" || depth == 1 {
-            refuse_blanks(member, at.key(key), depth + 1)?;
+            refuse_blanks(member, depth + 1)?;
         }
     }
     Ok(())

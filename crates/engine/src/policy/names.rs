@@ -1,8 +1,8 @@
 //! Names and globs, and finding what applies to a name without reading everything.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use wildmatch::WildMatch;
 
 pub(crate) fn is_glob(name: &str) -> bool {

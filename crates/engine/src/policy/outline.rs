@@ -1,6 +1,8 @@
 //! What a policy says, as plain data for the tools that reason about it. No decision reads this.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 

@@ -63,14 +63,18 @@ impl Parameters {
                 continue;
             }
             let properties = schema.get("properties")?.as_object().filter(|_| name != "*")?;
-            let is_open = schema.get("additionalProperties").is_some_and(|more| *more != false)
-                || ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"]
-                    .iter()
-                    .any(|key| schema.get(key).is_some())
-                || schema.get("required").is_some_and(|required| json::scalars(required).contains(&&**name));
+            let is_open = || {
+                schema.get("additionalProperties").is_some_and(|more| *more != false)
+                    || ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"]
+                        .iter()
+                        .any(|key| schema.get(key).is_some())
+                    || schema
+                        .get("required")
+                        .is_some_and(|required| json::scalars(required).contains(&&**name))
+            };
             match properties.get(name) {
                 Some(property) => schema = property,
-                None if is_open => return None,
+                None if is_open() => return None,
                 None => {
                     return Some(Undeclared {
                         name,

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{RiskLevel, json, words};
+use crate::{RiskLevel, words};
 
 /// Text that YAML may have read as a number or a truth value.
 #[derive(Clone, Deserialize)]
@@ -27,10 +27,9 @@ impl TryFrom<Value> for Text {
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
         match value {
-            Value::Bool(truth) => Ok(Self(truth.to_string())),
-            other => {
-                json::scalar_text(&other).map(|text| Self(text.to_owned())).ok_or("expected text or a number")
-            }
+            Value::String(text) => Ok(Self(text)),
+            Value::Bool(_) | Value::Number(_) => Ok(Self(value.to_string())),
+            _ => Err("expected text or a number"),
         }
     }
 }

@@ -83,7 +83,8 @@ pub fn suggest(
     let mut text = String::new();
     let read = |file| toolbooth::text_reader(file).read_to_string(&mut text);
     std::fs::File::open(path).and_then(read).map_err(Error::unreadable(path))?;
-    let written = Document::parse("", &text).map_err(|problem| Error::Suite(vec![problem]))?.value;
+    let written = Document::parse("", &text).and_then(|document| document.root().read());
+    let written: Value = written.map_err(|problem| Error::Suite(vec![problem]))?;
 
     let range = Range { since, until: None };
     let mut groups = answers(store, since)?;

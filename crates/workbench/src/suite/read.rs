@@ -65,10 +65,10 @@ impl Suite {
             let problem = root.key("scenarios").name().error("the suite has no scenario");
             vec![problem.help("a suite that checks nothing must not pass; list some under `scenarios`")]
         };
-        if document.value.is_null() {
+        if root.is_null() {
             return Err(empty());
         }
-        let file: SuiteFile = root.read(&document.value).map_err(|problem| vec![problem])?;
+        let file: SuiteFile = root.read().map_err(|problem| vec![problem])?;
         let listed = file.scenarios.filter(|scenarios| !scenarios.is_empty()).ok_or_else(empty)?;
         let beside = |policy: PathBuf| path.with_file_name("").join(policy);
         let lines: Vec<usize> =
@@ -153,7 +153,7 @@ fn take<T: DeserializeOwned>(event: &mut Object, key: &str, at: At<'_>) -> Resul
             .error(format!("`{key}` is empty"))
             .help("fill it, or leave the key out"));
     }
-    at.key(key).read(&value).map(Some)
+    at.key(key).read().map(Some)
 }
 
 fn texts(event: &mut Object, key: &str, at: At<'_>) -> Result<Vec<String>, Diagnostic> {
@@ -175,8 +175,8 @@ fn check_verdict(expect: &Object, at: At<'_>) -> Result<(), Diagnostic> {
 
 fn check_words<T: DeserializeOwned>(expect: &Object, key: &str, at: At<'_>) -> Result<(), Diagnostic> {
     match expect.get(key) {
-        Some(list @ Value::Array(_)) => at.key(key).read::<Vec<T>>(list).map(drop),
-        Some(word) => at.key(key).read::<T>(word).map(drop),
+        Some(Value::Array(_)) => at.key(key).read::<Vec<T>>().map(drop),
+        Some(_) => at.key(key).read::<T>().map(drop),
         None => Ok(()),
     }
 }

@@ -101,7 +101,7 @@ mod tests {
         #[test]
         fn any_text_is_read_back_as_it_was(text in "(?s).{0,12}|[a-zA-Z0-9_.:#~-]{0,5}") {
             let value = json!({ &text: [text, 1.50, null] });
-            prop_assert_eq!(Document::parse("suite", &flow(&value)).unwrap().value, value);
+            prop_assert_eq!(Document::parse("suite", &flow(&value)).unwrap().root().read::<Value>().unwrap(), value);
         }
     }
 }
