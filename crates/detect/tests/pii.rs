@@ -137,3 +137,23 @@ fn unmarked(case: &str) -> String {
     let without_opening = |text: String, kind: &Kind| text.replace(&format!("⟦{}|", kind.name()), "");
     Kind::ALL.iter().fold(case.to_owned(), without_opening).replace('⟧', "")
 }
+
+#[test]
+fn a_name_with_its_accents_apart_is_found_like_any_other() {
+    use unicode_normalization::UnicodeNormalization;
+    let names = |text: String| -> Vec<String> {
+        let found = toolbooth_detect::pii::find(&text, [Kind::Name].into_iter().collect());
+        found.into_iter().map(|finding| text[finding.range].nfc().collect()).collect()
+    };
+    for text in [
+        "Please call José Núñez tomorrow.",
+        "Yesterday Zoë Müller signed the form.",
+        "Ask Hélène, who wrote it.",
+        "Người nhận là Nguyễn Thị Hương.",
+        "담당자는 김민준입니다.",
+    ] {
+        let expected = names(text.to_owned());
+        assert!(!expected.is_empty(), "{text}");
+        assert_eq!(names(text.nfd().collect()), expected);
+    }
+}

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use unicode_normalization::char::compose;
+
 use crate::words::is_common_letter;
 
 /// JSON inside JSON doubles its backslashes; this many covers three levels.
@@ -68,6 +70,19 @@ pub fn next(text: &str, at: usize) -> Option<(char, usize)> {
         byte @ ..0x80 => Some((char::from(byte), at + 1)),
         _ => rest(text, at).chars().next().map(|found| (found, at + found.len_utf8())),
     }
+}
+
+/// Like [`next`], with the accents or Korean jamo that follow joined to it, as macOS and PDFs leave them apart.
+#[inline]
+pub fn next_composed(text: &str, at: usize) -> Option<(char, usize)> {
+    let (mut letter, mut end) = next(text, at)?;
+    while matches!(byte(text, end), 0xcc | 0xcd | 0xe1 | b'\\')
+        && let Some((mark, after)) = next(text, end)
+        && let Some(composed) = compose(letter, mark)
+    {
+        (letter, end) = (composed, after);
+    }
+    Some((letter, end))
 }
 
 /// The character that ends at `at` and where it starts.

@@ -3,6 +3,8 @@
 //! A slot is four bytes: a fingerprint of the lower-case word, then its code.
 //! `training/pii/build_lexicon.py` gives the codes their meaning.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::pii::chars::{self, EMPTY_HASH};
 
 /// A table of words.
@@ -61,7 +63,7 @@ const LISTED_NAME: u64 = 0b11 << 6;
 const MAX_PROBES: usize = 48;
 
 fn hash(word: &str) -> u64 {
-    word.chars().map(chars::lower).fold(EMPTY_HASH, chars::mix)
+    word.nfc().map(chars::lower).fold(EMPTY_HASH, chars::mix)
 }
 
 /// A word's first slot and its fingerprint.

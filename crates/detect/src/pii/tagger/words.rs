@@ -71,7 +71,7 @@ struct Spelling {
 fn read_word(text: &str, start: usize) -> Option<(usize, Spelling)> {
     let mut word = Spelling { hash: EMPTY_HASH, ..Spelling::default() };
     let mut at = start;
-    while let Some((letter, next)) = chars::next(text, at) {
+    while let Some((letter, next)) = chars::next_composed(text, at) {
         let (class, lower) = match letter {
             'a'..='z' => (LOWER, letter),
             'A'..='Z' => (UPPER, letter.to_ascii_lowercase()),
