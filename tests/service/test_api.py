@@ -99,6 +99,15 @@ def test_pages_of_tickets_miss_none(backend, reviewer, chat, status):
     assert listed[-5:] == opened and len(set(listed)) == len(listed)
 
 
+def test_an_agents_first_page_has_its_ticket_from_far_back(server, backend, chat):
+    agent = server.as_("agent", "--role", "support", name="late")
+    for each in range(3):
+        check(backend, refund(9100 + each), **chat)
+    own = check(agent, refund())["approval_id"]
+    page = agent.get("/v1/approvals", params={"limit": 2}).json()
+    assert ([ticket["approval_id"] for ticket in page["approvals"]], page["next"]) == ([own], None)
+
+
 def test_personal_values_are_masked_until_someone_cleared_reveals_them(
     server, backend, reviewer, auditor, chat
 ):

@@ -62,8 +62,8 @@ pub(crate) struct Writer<'a> {
 /// Which tickets to read.
 #[derive(Clone, Copy)]
 pub(crate) enum Tickets {
-    /// At least those that are pending, oldest first.
-    Pending,
+    /// At least those that are pending and were created after this one, oldest first.
+    Pending { number: u64, limit: usize },
     /// Those created after this one, oldest first.
     After { number: u64, limit: usize },
     /// Newest first.

@@ -40,6 +40,7 @@ pub use error::Error;
 pub use log::checkpoint::PublicKey;
 pub use log::export::{Verified, verify_export};
 pub use log::record::{Actor, Detail, Header, Kind, Record, Who};
+pub use queue::{List, Waiting};
 pub use search::{Filter, Outcome, Page, Replayed};
 pub use sessions::SessionSummary;
 pub use statistics::{Period, ReviewTimes, RuleCount, Statistics};

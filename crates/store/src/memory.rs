@@ -79,8 +79,9 @@ impl Tables for Memory {
         let all = self.tickets.iter().enumerate();
         let numbered = |(index, ticket): (usize, &Ticket)| (index as u64 + 1, ticket.clone());
         Ok(match which {
-            Tickets::Pending => {
-                all.filter(|(_, each)| each.status == Status::Pending).map(numbered).collect()
+            Tickets::Pending { number, limit } => {
+                let pending = all.skip(number as usize).filter(|(_, each)| each.status == Status::Pending);
+                pending.take(limit).map(numbered).collect()
             }
             Tickets::After { number, limit } => all.skip(number as usize).take(limit).map(numbered).collect(),
             Tickets::Newest(limit) => all.rev().take(limit).map(numbered).collect(),

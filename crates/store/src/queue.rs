@@ -5,11 +5,50 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use toolbooth_engine::Decision;
-use toolbooth_engine::review::{Answer, Status, Ticket};
+use toolbooth_engine::review::{Answer, Status, Ticket, TicketKind};
 
 use crate::backend::{Tables, Tickets};
 use crate::log::record::{Actor, Draft, Kind};
 use crate::{Change, Error, Store};
+
+/// Tickets that only inform have lists of their own, so that a flood of them buries no held call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum List {
+    /// Held events, and changed tools.
+    Held,
+    /// Flagged inputs.
+    Flagged,
+    /// Data-subject requests.
+    Privacy,
+}
+
+/// The front of one list, and the length of each.
+#[derive(Debug, Default)]
+pub struct Waiting {
+    /// Oldest first.
+    pub tickets: Vec<Ticket>,
+    /// In the order of [`List::ALL`]. Past [`Waiting::MOST_COUNTED`], a count says only that it is past.
+    pub counts: [usize; 3],
+}
+
+impl List {
+    /// Every list.
+    pub const ALL: [Self; 3] = [Self::Held, Self::Flagged, Self::Privacy];
+
+    /// The list in which a ticket waits.
+    pub fn of(ticket: &Ticket) -> Self {
+        match ticket.kind {
+            TicketKind::Injection => Self::Flagged,
+            TicketKind::DataSubjectRequest => Self::Privacy,
+            _ => Self::Held,
+        }
+    }
+}
+
+impl Waiting {
+    /// How far a list is counted.
+    pub const MOST_COUNTED: usize = 1000;
+}
 
 impl Store {
     /// The tickets that wait for a person, or all of them, oldest first.
@@ -17,14 +56,31 @@ impl Store {
     /// # Errors
     /// If the store does not answer.
     pub fn tickets(&self, only_pending: bool) -> Result<Vec<Ticket>, Error> {
+        let (number, limit) = (0, usize::MAX);
         let which =
-            if only_pending { Tickets::Pending } else { Tickets::After { number: 0, limit: usize::MAX } };
+            if only_pending { Tickets::Pending { number, limit } } else { Tickets::After { number, limit } };
         let tickets = self.backend.look(|tables| tables.tickets(which))?;
         Ok(tickets
             .into_iter()
             .map(|(_, ticket)| as_of_now(ticket))
             .filter(|ticket| !only_pending || ticket.status == Status::Pending)
             .collect())
+    }
+
+    /// The first `limit` tickets of a list, at a cost that does not grow with the queue.
+    ///
+    /// # Errors
+    /// If the store is in memory, or does not answer.
+    pub fn waiting(&self, list: List, limit: usize) -> Result<Waiting, Error> {
+        self.backend.read(|transaction| transaction.waiting(list, limit))
+    }
+
+    /// As [`Store::tickets_after`], but only those that wait for a person, or have only just expired.
+    ///
+    /// # Errors
+    /// If the store does not answer.
+    pub fn pending_after(&self, cursor: u64, limit: usize) -> Result<Vec<(u64, Ticket)>, Error> {
+        self.numbered(Tickets::Pending { number: cursor, limit })
     }
 
     /// The newest tickets of any status, newest first.
@@ -42,9 +98,7 @@ impl Store {
     /// # Errors
     /// If the store does not answer.
     pub fn tickets_after(&self, cursor: u64, limit: usize) -> Result<Vec<(u64, Ticket)>, Error> {
-        let tickets =
-            self.backend.look_if_any(|tables| tables.tickets(Tickets::After { number: cursor, limit }))?;
-        Ok(tickets.into_iter().map(|(number, ticket)| (number, as_of_now(ticket))).collect())
+        self.numbered(Tickets::After { number: cursor, limit })
     }
 
     /// The cursor of the newest ticket.
@@ -112,6 +166,11 @@ impl Store {
             tables.append(draft)?;
             Ok(ticket)
         })
+    }
+
+    fn numbered(&self, which: Tickets) -> Result<Vec<(u64, Ticket)>, Error> {
+        let tickets = self.backend.look_if_any(|tables| tables.tickets(which))?;
+        Ok(tickets.into_iter().map(|(number, ticket)| (number, as_of_now(ticket))).collect())
     }
 }
 

@@ -7,11 +7,12 @@ use jiff::SignedDuration;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 use toolbooth::review::{Reuse, Status, Ticket, TicketKind, check_reviewer};
+use toolbooth::store::List;
 use toolbooth::{Answer, Booth};
 
 use super::access::{Fields, Posted, Viewer};
 use super::edit::{self, Attempt};
-use super::queue::{List, Queue};
+use super::queue::{self, Queue};
 use super::ticket::{self, Opened};
 use super::{Problem, address, layout};
 use crate::serve::Permission;
@@ -184,7 +185,7 @@ fn give(viewer: &Viewer, booth: &Booth, ticket: &Ticket, answer: Answer) -> Resu
     let answered = ("answered", ticket.id.as_str());
     Ok(Redirect::to(&match open.min_by_key(|next| (next.created_at < ticket.created_at, next.created_at)) {
         Some(next) => address(&format!("/console/tickets/{}", next.id), &[answered]),
-        None => address("/console", &[("list", list.word()), answered]),
+        None => address("/console", &[("list", queue::word(list)), answered]),
     }))
 }
 

@@ -3,31 +3,24 @@
 use std::time::Duration;
 
 use maud::{Markup, html};
-use toolbooth::review::{Ticket, TicketKind};
+use toolbooth::review::Ticket;
+use toolbooth::store::{List, Waiting};
 use toolbooth::{AuditResult, Booth};
 
 use super::access::Viewer;
 use super::layout::{self, Page, Section};
 use super::{Problem, address, reasons, ticket};
-use crate::html::{self, Text, visible};
+use crate::html::{Text, visible};
 use crate::masks::Masks;
 
 const MOST_ROWS: usize = 200;
 /// Shorter than the idle time that proxies commonly allow.
 const PATIENCE: Duration = Duration::from_secs(25);
 
-/// Tickets that only inform have lists of their own, so that a flood of them buries no held call.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum List {
-    Held,
-    Flagged,
-    Privacy,
-}
-
 const LISTS: [(List, &str, &str); 3] =
     [(List::Held, "", "Held"), (List::Flagged, "flagged", "Flagged"), (List::Privacy, "privacy", "Privacy")];
 
-/// One list, and the size of each.
+/// The front of one list, and the length of each.
 pub(super) struct Queue {
     list: List,
     /// Oldest first.
@@ -35,29 +28,16 @@ pub(super) struct Queue {
     counts: [usize; 3],
 }
 
-impl List {
-    pub(super) fn of(ticket: &Ticket) -> Self {
-        match ticket.kind {
-            TicketKind::Injection => Self::Flagged,
-            TicketKind::DataSubjectRequest => Self::Privacy,
-            _ => Self::Held,
-        }
-    }
-
-    pub(super) fn word(self) -> &'static str {
-        LISTS.into_iter().find(|(list, ..)| *list == self).map_or("", |(_, word, _)| word)
-    }
-
-    fn named(word: &str) -> Self {
-        LISTS.into_iter().find(|(_, known, _)| *known == word).map_or(Self::Held, |(list, ..)| list)
-    }
+/// The list's name in an address.
+pub(super) fn word(list: List) -> &'static str {
+    LISTS.into_iter().find(|(each, ..)| *each == list).map_or("", |(_, word, _)| word)
 }
 
 /// A list, with its oldest ticket open beside it where there is room.
 pub(super) async fn page(viewer: Viewer) -> Result<Page, Problem> {
     viewer
         .work(|viewer, booth| {
-            let queue = Queue::load(booth, List::named(viewer.query.get("list")))?;
+            let queue = Queue::load(booth, asked_list(viewer))?;
             let first = queue.tickets.first();
             let detail = match first {
                 Some(first) => ticket::detail(viewer, booth, first.clone(), None)?,
@@ -76,12 +56,11 @@ pub(super) async fn page(viewer: Viewer) -> Result<Page, Problem> {
 /// The list, once it differs from the `version` that the page has, or after a while.
 pub(super) async fn changes(viewer: Viewer) -> Result<Page, Problem> {
     let render = |viewer: &Viewer, booth: &Booth| -> Result<_, Problem> {
-        let queue = Queue::load(booth, List::named(viewer.query.get("list")))?;
+        let queue = Queue::load(booth, asked_list(viewer))?;
         let open = viewer.query.given("open").map(|id| booth.store().ticket(&id)).transpose()?;
         Ok((queue.version(open.as_ref()), queue.render(viewer, booth, open.as_ref())))
     };
     let mut changes = viewer.service.ticket_changes();
-    changes.mark_unchanged();
     let (version, mut list) = viewer.work(render).await?;
     if version == viewer.query.get("version") {
         let change = tokio::time::timeout(PATIENCE, changes.changed());
@@ -95,9 +74,7 @@ pub(super) async fn changes(viewer: Viewer) -> Result<Page, Problem> {
 
 impl Queue {
     pub(super) fn load(booth: &Booth, list: List) -> Result<Self, Problem> {
-        let mut tickets = booth.store().tickets(true)?;
-        let counts = LISTS.map(|(list, ..)| tickets.iter().filter(|ticket| List::of(ticket) == list).count());
-        tickets.retain(|ticket| List::of(ticket) == list);
+        let Waiting { tickets, counts } = booth.store().waiting(list, MOST_ROWS)?;
         Ok(Self { list, tickets, counts })
     }
 
@@ -116,7 +93,7 @@ impl Queue {
             "Queue",
             html! {
                 div.split data-front=(front) {
-                (ticket::answered(viewer, booth))
+                    (ticket::answered(viewer, booth))
                     (self.render(viewer, booth, open))
                     div.detail.stack { (detail) }
                 }
@@ -127,24 +104,25 @@ impl Queue {
     fn render(&self, viewer: &Viewer, booth: &Booth, open: Option<&Ticket>) -> Markup {
         let masks = viewer.masks(booth, &[]);
         let open_id = open.map_or("", |open| &open.id);
-        let changes = address("/console/changes", &[("list", self.list.word()), ("open", open_id)]);
-        let more = self.tickets.len().saturating_sub(MOST_ROWS);
+        let changes = address("/console/changes", &[("list", word(self.list)), ("open", open_id)]);
+        let length = List::ALL.into_iter().zip(self.counts).find(|(list, _)| *list == self.list);
+        let length = length.map_or(0, |(_, count)| count);
         html! {
             nav.queue #queue aria-label="Tickets" data-changes=(changes) data-version=(self.version(open))
-                data-open=(open.map(state).unwrap_or_default()) data-waiting=(self.counts.iter().sum::<usize>()) {
+                data-open=(open.map(state).unwrap_or_default()) data-waiting=(counted(self.counts.iter().sum())) {
                 h1.unspoken.narrow-only { "Queue" }
                 div.tabs {
                     @for ((list, word, name), count) in LISTS.into_iter().zip(self.counts) {
                         a href=(address("/console", &[("list", word)])) aria-current=[(list == self.list).then_some("true")] {
-                            (name) " " b data-part=(name) { (html::count(count as u64)) }
+                            (name) " " b data-part=(name) { (counted(count)) }
                         }
                     }
                 }
                 ol.rows {
-                    @for ticket in self.tickets.iter().take(MOST_ROWS) { (row(ticket, &masks, ticket.id == open_id)) }
+                    @for ticket in &self.tickets { (row(ticket, &masks, ticket.id == open_id)) }
                 }
                 p.status {
-                    span data-part="more" { @if more > 0 { (html::count(more as u64)) " more wait behind these" } }
+                    span data-part="more" { @if length > MOST_ROWS { "The first " (MOST_ROWS) " of " (counted(length)) } }
                     span #connection role="status" {}
                 }
             }
@@ -154,11 +132,21 @@ impl Queue {
     fn version(&self, open: Option<&Ticket>) -> String {
         let mut hasher = blake3::Hasher::new();
         hasher.update(format!("{:?}", self.counts).as_bytes());
-        for ticket in self.tickets.iter().take(MOST_ROWS).chain(open) {
+        for ticket in self.tickets.iter().chain(open) {
             hasher.update(ticket.id.as_bytes()).update(state(ticket).as_bytes());
         }
         hasher.finalize().to_hex().chars().take(16).collect()
     }
+}
+
+fn asked_list(viewer: &Viewer) -> List {
+    let found = LISTS.into_iter().find(|(_, word, _)| *word == viewer.query.get("list"));
+    found.map_or(List::Held, |(list, ..)| list)
+}
+
+/// Short enough for a tab.
+fn counted(count: usize) -> String {
+    if count < Waiting::MOST_COUNTED { count.to_string() } else { format!("{}+", Waiting::MOST_COUNTED - 1) }
 }
 
 /// It changes with each answer.

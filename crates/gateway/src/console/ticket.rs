@@ -5,13 +5,13 @@ use maud::{Markup, html};
 use serde_json::Value;
 use toolbooth::Booth;
 use toolbooth::review::{Status, Ticket, TicketKind};
-use toolbooth::store::Record;
+use toolbooth::store::{List, Record};
 
 use super::access::Viewer;
 use super::conversation::{self, Turn};
 use super::edit::{self, Attempt};
 use super::layout::{self, Page};
-use super::queue::{List, Queue};
+use super::queue::{self, Queue};
 use super::reasons::Reasons;
 use super::reveal::Sight;
 use super::{Problem, answer};
@@ -92,7 +92,7 @@ pub(super) fn detail(
     // The page of a list opens whichever ticket is the oldest by then.
     let back = if viewer.address.starts_with(&own_page) { &viewer.address } else { &own_page };
     Ok(html! {
-        a.narrow-only href=(super::address("/console", &[("list", List::of(&ticket).word())])) { "← All tickets" }
+        a.narrow-only href=(super::address("/console", &[("list", queue::word(List::of(&ticket)))])) { "← All tickets" }
         (layout::heading(Text::default().of(&title(&ticket)), facts.clone(), sight.control(&html! { (facts) (body) }, back)))
         (body)
         p.facts {

@@ -17,7 +17,7 @@ const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 const clock = new Intl.DateTimeFormat(undefined, {
   month: "short",
   day: "numeric",
-  hour: "2-digit",
+  hour: "numeric",
   minute: "2-digit",
   second: "2-digit",
 });
@@ -146,7 +146,7 @@ function merge(queue, fresh) {
 }
 
 function showCount(waiting) {
-  document.title = `${waiting === "0" ? "" : `(${waiting}) `}${document.title.replace(/^\(\d+\) /, "")}`;
+  document.title = `${waiting === "0" ? "" : `(${waiting}) `}${document.title.replace(/^\(\d+\+?\) /, "")}`;
 }
 
 async function followQueue(queue) {

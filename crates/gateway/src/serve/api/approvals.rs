@@ -17,6 +17,7 @@ use crate::serve::{ApiError, Identity, Payload, Permission, Service, ToolsRun};
 
 const MAX_WAIT_SECONDS: f64 = 300.0;
 const MAX_NOTE_BYTES: usize = 16 << 10;
+const MOST_READ_AT_ONCE: usize = 1000;
 
 /// A ticket. An agent key sees only the keys that are listed here; others see all that `approvals show` prints,
 /// with personal values masked.
@@ -110,7 +111,9 @@ pub(super) async fn list_approvals(
     Query(listing): Query<Listing>,
 ) -> Reply {
     require_some_tickets(&identity)?;
-    let (size, after) = (page_size(listing.limit)?, listing.after.unwrap_or_else(|| "0".to_owned()));
+    let size = page_size(listing.limit)?;
+    let after = listing.after.map_or(Ok(0), |cursor| cursor.parse());
+    let after = after.map_err(|_| ApiError::bad_request("`after` is not the `next` of this list"))?;
     let status = Some(listing.status.as_deref().unwrap_or("pending"))
         .filter(|status| !status.eq_ignore_ascii_case("all"))
         .map(|status| {
@@ -121,22 +124,11 @@ pub(super) async fn list_approvals(
     let list = move |booth: &Booth| {
         let is_wanted =
             |ticket: &Ticket| identity.may_see(ticket) && status.is_none_or(|it| it == ticket.status);
-        let mut page: Vec<(String, Ticket)> = if status == Some(Status::Pending) {
-            let place = |ticket: &Ticket| format!("{:020}{}", ticket.created_at.as_nanosecond(), ticket.id);
-            let pending = booth.store().tickets(true)?.into_iter().filter(is_wanted);
-            let mut page: Vec<_> = pending.map(|ticket| (place(&ticket), ticket)).collect();
-            page.retain(|(place, _)| *place > after);
-            page.sort_by(|a, b| a.0.cmp(&b.0));
-            page
-        } else {
-            let cursor = after.parse::<i64>().ok().and_then(|cursor| u64::try_from(cursor).ok());
-            let cursor =
-                cursor.ok_or_else(|| ApiError::bad_request("`after` is not the `next` of this list"))?;
-            let page = booth.store().tickets_after(cursor, size)?;
-            page.into_iter().map(|(place, ticket)| (place.to_string(), ticket)).collect()
+        let page = match status {
+            Some(Status::Pending) => pending(booth, after, size, is_wanted)?,
+            _ => booth.store().tickets_after(after, size)?,
         };
-        page.truncate(size);
-        let next = page.last().filter(|_| page.len() == size).map(|(place, _)| place.clone());
+        let next = page.last().filter(|_| page.len() == size).map(|(cursor, _)| cursor.to_string());
         let wanted = page.into_iter().map(|(_, ticket)| ticket).filter(is_wanted);
         let approvals = wanted.map(|ticket| shown(booth, &mut view, ticket)).collect::<Result<_, _>>()?;
         reply(&Approvals { approvals, next })
@@ -248,6 +240,24 @@ async fn review(service: &Service, identity: Identity, id: String, answer: Answe
     service
         .blocking(move |booth| reply(&shown(booth, &mut view, booth.store().answer(&id, answer)?)?))
         .await?
+}
+
+/// A full page if there is one, though an agent's own tickets may stand far back in the queue.
+fn pending(
+    booth: &Booth,
+    mut after: u64,
+    size: usize,
+    is_wanted: impl Fn(&Ticket) -> bool,
+) -> Result<Vec<(u64, Ticket)>, ApiError> {
+    let (mut page, mut at_once) = (Vec::new(), size);
+    while page.len() < size {
+        let read = booth.store().pending_after(after, at_once)?;
+        let Some((last, _)) = read.last() else { break };
+        (after, at_once) = (*last, MOST_READ_AT_ONCE);
+        page.extend(read.into_iter().filter(|(_, ticket)| is_wanted(ticket)));
+    }
+    page.truncate(size);
+    Ok(page)
 }
 
 /// Whoever has events judged may follow the tickets that those open.
