@@ -1,13 +1,13 @@
 //! One request for structured output, in each API's own form.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use toolbooth_engine::judge::{Api, Judge, Prompt};
 
-const MAX_RESPONSE_BYTES: u64 = 4 << 20;
-const ANTHROPIC_VERSION: &str = "2023-06-01";
+use super::http::Http;
 
 /// Why there is no answer to use.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -32,31 +32,28 @@ pub(super) struct Reply {
 }
 
 pub(super) struct Client {
-    agent: ureq::Agent,
+    /// Made on first use, since many short-lived processes never ask the judge.
+    http: LazyLock<Http>,
     refuses_temperature: AtomicBool,
 }
 
 impl Client {
     pub(super) fn new() -> Self {
-        // A redirect would carry the case to a server that the policy does not name.
-        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).build();
-        Self { agent: config.into(), refuses_temperature: AtomicBool::new(false) }
+        Self { http: LazyLock::new(Http::new), refuses_temperature: AtomicBool::new(false) }
     }
 
-    pub(super) fn complete(&self, judge: &Judge, prompt: &Prompt, user: &str, time_left: Duration) -> Reply {
-        let started = Instant::now();
+    /// The judge's time-out runs from `started`.
+    pub(super) fn complete(&self, judge: &Judge, prompt: &Prompt, user: &str, started: Instant) -> Reply {
+        let post = |temperature| {
+            self.http.post(judge, &request(judge, prompt, user, temperature).to_string(), started)
+        };
         let guess =
             (accepts_temperature(judge) && !self.refuses_temperature.load(Ordering::Relaxed)).then_some(0.0);
-        let mut response =
-            self.post(judge, &request(judge, prompt, user, judge.temperature.or(guess)), time_left);
+        let mut response = post(judge.temperature.or(guess));
         let blames_guess = |(status, body): &(u16, String)| *status == 400 && body.contains("temperature");
         if judge.temperature.is_none() && guess.is_some() && response.as_ref().is_ok_and(blames_guess) {
             self.refuses_temperature.store(true, Ordering::Relaxed);
-            response = self.post(
-                judge,
-                &request(judge, prompt, user, None),
-                time_left.saturating_sub(started.elapsed()),
-            );
+            response = post(None);
         }
         let (cause, text) = match response {
             Ok((200, body)) => match serde_json::from_str(&body).ok().and_then(|body| read(judge.api, &body))
@@ -69,44 +66,6 @@ impl Client {
             Err(cause) => (cause, String::new()),
         };
         Reply { text, failure: Some(Failure::Unavailable(cause)), ..Reply::default() }
-    }
-
-    fn post(&self, judge: &Judge, body: &Value, time_left: Duration) -> Result<(u16, String), String> {
-        let path = match judge.api {
-            Api::OpenAi => "/chat/completions",
-            Api::OpenAiResponses => "/responses",
-            Api::Anthropic if judge.url.ends_with("/v1") => "/messages",
-            Api::Anthropic => "/v1/messages",
-        };
-        let mut request = self
-            .agent
-            .post(format!("{}{path}", judge.url.strip_suffix(path).unwrap_or(&judge.url)))
-            .content_type("application/json");
-        if judge.api == Api::Anthropic {
-            request = request.header("anthropic-version", ANTHROPIC_VERSION);
-        }
-        if let Some(name) = &judge.api_key_env {
-            let key =
-                std::env::var(name).map_err(|_| format!("the environment variable {name} is not set"))?;
-            request = match judge.api {
-                Api::Anthropic => request.header("x-api-key", key.trim()),
-                Api::OpenAi | Api::OpenAiResponses => {
-                    request.header("authorization", format!("Bearer {}", key.trim()))
-                }
-            };
-        }
-        let send = || {
-            let mut response =
-                request.config().timeout_global(Some(time_left)).build().send(body.to_string())?;
-            Ok((
-                response.status().as_u16(),
-                response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_string()?,
-            ))
-        };
-        send().map_err(|error: ureq::Error| match error {
-            ureq::Error::Timeout(_) => format!("it took longer than {:?}", judge.timeout),
-            other => other.to_string(),
-        })
     }
 }
 

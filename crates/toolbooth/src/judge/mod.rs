@@ -1,6 +1,7 @@
 //! The harness around the model judge: it asks, checks, asks once more, and gives up on time.
 
 mod api;
+mod http;
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -124,12 +125,7 @@ impl Harness {
             );
         }
         let sent_at = Instant::now();
-        let reply = self.client.complete(
-            &self.judge,
-            &prompt,
-            &user,
-            self.judge.timeout.saturating_sub(started.elapsed()),
-        );
+        let reply = self.client.complete(&self.judge, &prompt, &user, started);
         let attempts: Vec<_> = match &reply.failure {
             Some(failure) => vec![Err(failure.clone()); questions.len()],
             None => Question::check_all(questions, &reply.text)

@@ -180,8 +180,9 @@ fn a_retry_cannot_take_back_a_malformed_denial() {
 #[test]
 fn an_outage_or_a_time_out_denies() {
     for failure in [
-        Reply::Status(500, "{}"),
-        Reply::Status(429, "{}"),
+        Reply::Busy(500, "x-should-retry: false"),
+        Reply::Busy(429, "retry-after: 60"),
+        Reply::Status(401, "{}"),
         Reply::Status(302, ""),
         Reply::Status(200, "<html>"),
         Reply::Status(200, r#"{"status": "cancelled", "output": []}"#),
@@ -194,6 +195,20 @@ fn an_outage_or_a_time_out_denies() {
     }
     for (booth, server) in each_api("api_key_env: TOOLBOOTH_NO_SUCH_VARIABLE", vec![Reply::Declined]) {
         assert!(check(&booth, input("Hello")).reason.contains("is not set") && server.requests().is_empty());
+    }
+}
+
+#[test]
+fn a_passing_failure_is_retried_twice() {
+    let (overloaded, approval) = (Reply::Busy(529, "retry-after-ms: 1"), ruling("refund", "approved"));
+    for (failures, expected, requests) in [
+        (vec![overloaded.clone(), Reply::Busy(429, "retry-after: 0")], "permitted", 3),
+        (vec![Reply::HangUp], "permitted", 2),
+        (vec![overloaded; 3], "guard_unavailable", 3),
+    ] {
+        let replies = failures.into_iter().chain([approval.clone().into()]).collect();
+        let (booth, server) = each_api("duties: [authorize]", replies).next().unwrap();
+        assert_eq!((code(&booth, call("refund")), server.requests().len()), (expected, requests));
     }
 }
 

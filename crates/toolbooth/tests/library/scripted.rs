@@ -21,6 +21,10 @@ pub enum Reply {
     Truncated(String),
     Declined,
     Status(u16, &'static str),
+    /// A status, and a line of headers.
+    Busy(u16, &'static str),
+    /// Closes the connection without a word.
+    HangUp,
     /// Holds the connection until the client gives up.
     Silence,
 }
@@ -94,6 +98,11 @@ fn serve(mut stream: &TcpStream, script: &impl Fn(&Request, usize) -> Reply, req
     };
     let (status, body) = match script(&request, number) {
         Reply::Silence => return drop(reader.read(&mut [0])),
+        Reply::HangUp => return,
+        Reply::Busy(status, header) => {
+            let head = "connection: close\r\ncontent-length: 0";
+            return drop(write!(stream, "HTTP/1.1 {status} -\r\n{header}\r\n{head}\r\n\r\n"));
+        }
         Reply::Status(status, body) => (status, body.to_owned()),
         reply => (200, envelope(&request, reply).to_string()),
     };
