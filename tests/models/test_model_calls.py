@@ -92,15 +92,20 @@ def test_an_answer_that_is_cut_off_releases_nothing(desk, model, api):
 )
 def test_a_wrong_reason_to_stop_releases_nothing(desk, model, ending):
     model.will(Say(calls=[Call("refund", {"amount": 2})], ending=ending))
-    turn = desk.agent().say("Refund 2.")
+    agent = desk.agent()
+    agent.options["extra_body"] = {"stop": ["END"]}
+    turn = agent.say("Refund 2.")
     assert turn.calls == [] and ending in turn.text
 
 
 @pytest.mark.parametrize("api", [Chat])
-def test_a_forced_call_ends_with_stop(desk, model):
+@pytest.mark.parametrize(
+    "options", [{}, {"stop": "END", "tool_choice": {"type": "function", "function": {"name": "refund"}}}]
+)
+def test_a_call_may_end_with_stop_if_it_is_forced_or_nothing_could_cut_it(desk, model, options):
     model.will(Say(calls=[Call("refund", {"amount": 2})], ending="stop"))
     agent = desk.agent()
-    agent.options["tool_choice"] = {"type": "function", "function": {"name": "refund"}}
+    agent.options |= options
     assert len(agent.say("Refund 2.").calls) == 1
 
 

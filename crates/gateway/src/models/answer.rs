@@ -9,7 +9,7 @@ use super::content::Slots;
 use super::dialect::{Answer, Call, Ending, Part, Stored};
 use super::key::Key;
 use super::memo::{Author, Change, Page, Proposed, Seen};
-use super::request::{Exchange, unavailable};
+use super::request::Exchange;
 use super::{history, quotes};
 use crate::terms;
 
@@ -62,8 +62,10 @@ impl Judged {
 
         let problem = match &answer.ending {
             Ending::ForCalls => None,
-            Ending::Stopped if exchange.is_forced => None,
-            Ending::Stopped => Some("the answer did not end for a call, but with `stop`".to_owned()),
+            Ending::Stopped if exchange.may_stop_for_calls => None,
+            Ending::Stopped => {
+                Some("the answer ended with `stop`, so a stop sequence may have cut it".to_owned())
+            }
             Ending::Other(reason) => {
                 Some(format!("the answer did not end for a call, but with `{reason:.64}`"))
             }
@@ -135,7 +137,7 @@ impl Judged {
             if answer.has_calls() {
                 let calls = answer.parts.iter_mut().filter(|part| matches!(part, Part::Call(_)));
                 calls.for_each(|part| *part = Part::Dropped);
-                answer.notice = terms::notice(&unavailable(exchange.booth.policy()));
+                answer.notice = terms::notice(&terms::unavailable(exchange.booth.policy()));
             }
         }
         answer

@@ -4,11 +4,12 @@
 //! restart, and goes when the session ends or is erased. A process keeps the pages that it has read.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbooth::Store;
@@ -132,7 +133,7 @@ pub(super) struct Kept {
 
 impl Memos {
     pub(super) fn of(&self, owner: &Owner) -> Arc<Kept> {
-        let (mut shelf, now) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut shelf, now) = (self.0.lock(), Instant::now());
         if shelf.swept.is_none_or(|swept| now - swept >= SWEEP_EVERY) {
             shelf.sweep(now);
         }
@@ -158,7 +159,7 @@ impl Shelf {
 impl Kept {
     /// The memo as the store has it now. Other requests of the session wait while it is held.
     pub(super) fn read(&self, store: &Store, owner: &Owner) -> Result<MutexGuard<'_, Memo>, Error> {
-        let mut memo = self.memo.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut memo = self.memo.lock();
         let is_good =
             |head: &Head| head.judged_at.is_none_or(|time| Timestamp::now().duration_since(time) < GOOD_FOR);
         let head = store.document(&head_kind(owner), "")?.filter(is_good).unwrap_or_default();

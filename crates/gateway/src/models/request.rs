@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use toolbooth::reply::{self, Exposure};
 use toolbooth::store::{self, Owner};
-use toolbooth::{Body, Booth, Call, Event, Policy, ReasonCode, Submitted, Verdict};
+use toolbooth::{Body, Booth, Call, Event, Submitted, Verdict};
 
 use super::anchors::{Anchor, Clue, End, Trail};
 use super::dialect::{Dialect, Request, Stored};
@@ -41,7 +41,7 @@ pub(super) struct Exchange {
     pub(super) owner: Owner,
     pub(super) is_named: bool,
     pub(super) end: End,
-    pub(super) is_forced: bool,
+    pub(super) may_stop_for_calls: bool,
     pub(super) exposure: Exposure,
     /// For an answer of our own: what a request that goes on from it must carry.
     pub(super) unsent: Option<Stored>,
@@ -95,7 +95,7 @@ impl Guard {
     }
 
     /// Finds the session, and judges the request while no other of that session is.
-    fn in_session(&self, asking: &Asking<'_>, request: Request<'_>, trail: &Trail) -> Result<Judged, Fault> {
+    fn in_session(&self, asking: &Asking<'_>, request: Request<'_>, trail: &Trail) -> Result<Placed, Fault> {
         let (store, principal) = (asking.booth.store(), asking.caller.principal.id());
         let owner =
             |session: &str| Owner { principal: principal.to_owned(), session: Some(session.to_owned()) };
@@ -134,8 +134,8 @@ impl Guard {
         request: Request<'_>,
         trail: &Trail,
         place: Place<'_>,
-    ) -> Result<Judged, Fault> {
-        let Request { turns, tools, mut hosted, previous, is_forced, is_changed } = request;
+    ) -> Result<Placed, Fault> {
+        let Request { turns, tools, mut hosted, previous, may_stop_for_calls, is_changed } = request;
         let Place { owner, memo, is_replay } = place;
         let stored =
             previous.map(|id| memo.stored.get(&id).cloned().ok_or_else(unknown_response)).transpose()?;
@@ -147,7 +147,7 @@ impl Guard {
             owner,
             is_named: asking.caller.session.is_some(),
             end: trail.end.clone(),
-            is_forced,
+            may_stop_for_calls,
             exposure: Exposure { is_restricted: true, is_untrusted: true },
             unsent: None,
         };
@@ -191,7 +191,7 @@ impl Guard {
     }
 }
 
-type Judged = (Exchange, Going, Option<Stored>);
+type Placed = (Exchange, Going, Option<Stored>);
 
 impl Exchange {
     pub(super) fn event(&self, body: Body) -> Event {
@@ -206,7 +206,7 @@ impl Exchange {
         }
         self.booth.check_later(events, move |verdicts| drop(sender.send(verdicts)));
         let mut verdicts: Vec<Verdict> = receiver.recv().unwrap_or_default();
-        verdicts.resize_with(count, || unavailable(self.booth.policy()));
+        verdicts.resize_with(count, || terms::unavailable(self.booth.policy()));
         verdicts
     }
 
@@ -219,11 +219,6 @@ impl Exchange {
             Anchor { session, open, has_acted: head.has_acted }.leave(edit, &self.owner, &[self.end.resent()])
         })
     }
-}
-
-/// The verdict while the store does not answer.
-pub(super) fn unavailable(policy: &Policy) -> Verdict {
-    Verdict::new(store::new_id(), policy, ReasonCode::GuardUnavailable, "the store gave no answer".into())
 }
 
 fn unknown_response() -> Fault {

@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolbooth::{Event, Reply};
 
-use super::deliver;
-use super::deliver::Delivery;
+use super::deliver::{self, Delivery};
 use super::dialect::{Chat, Dialect, Messages, Responses};
-use super::request::{Asking, Exchange, Fault, Going, Guard, unavailable};
+use super::request::{Asking, Exchange, Fault, Going, Guard};
 use super::upstream::{self, Provider, Upstream};
 use crate::serve::{ApiError, Identity, Service, ToolsRun};
 use crate::terms;
@@ -169,7 +168,7 @@ impl Proxy {
             }
             Err(Fault::Store(error)) => {
                 tracing::error!(cause = %error, "a model request could not be judged");
-                (None, terms::notice(&unavailable(booth.policy())))
+                (None, terms::notice(&terms::unavailable(booth.policy())))
             }
         };
         if !is_answered {

@@ -1,8 +1,9 @@
 //! A request's tools: they join the catalog, and the model is shown each as it was first shown in the session.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolbooth::json::Object;
@@ -58,7 +59,7 @@ impl<'a> Listed<'a> {
         }
         let names = hosted.iter().fold(Key::of("tools"), |digest, (name, _)| digest.text(name));
         let key = self.0.iter().fold(names, |digest, (_, key)| digest.key(*key)).end();
-        let lock = || catalogs.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || catalogs.0.lock();
         if let Some(known) = lock().get(&key).filter(|known| Arc::ptr_eq(&known.base, base)) {
             return known.booth.clone();
         }

@@ -25,10 +25,10 @@ impl Dialect for Chat {
             );
         }
         let is_forced = |choice: &Value| choice.is_object() || choice == "required";
-        let mut request = Request {
-            is_forced: ["tool_choice", "function_call"].iter().filter_map(|key| body.get(key)).any(is_forced),
-            ..Request::default()
-        };
+        let is_forced =
+            ["tool_choice", "function_call"].iter().filter_map(|key| body.get(key)).any(is_forced);
+        let may_be_cut = each(body.get_mut("stop")).any(|sequence| sequence.is_string());
+        let mut request = Request { may_stop_for_calls: is_forced || !may_be_cut, ..Request::default() };
         let [messages, tools, functions, search] =
             members(body, ["messages", "tools", "functions", "web_search_options"]);
         search.into_iter().for_each(|settings| request.hosted("web_search", settings));

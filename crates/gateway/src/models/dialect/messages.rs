@@ -18,7 +18,9 @@ pub(in crate::models) struct Messages;
 
 impl Dialect for Messages {
     fn request<'a>(&self, body: &'a mut Value) -> Result<Request<'a>, String> {
-        if let Some(key) = ["thread", "resumption"].into_iter().find(|key| is_set(body, key)) {
+        let is_on =
+            |key: &&str| is_set(body, key) && body.get(key).is_some_and(|it| word(it, "type") != "disabled");
+        if let Some(key) = ["thread", "resumption"].into_iter().find(is_on) {
             return Err(format!("`{key}` keeps turns at the provider, out of sight. Send the whole history"));
         }
         let mut request = Request::default();

@@ -99,8 +99,8 @@ pub(super) struct Request<'a> {
     pub(super) hosted: Vec<(String, Value)>,
     /// The stored answer that it goes on from.
     pub(super) previous: Option<String>,
-    /// Whether the model must call a tool.
-    pub(super) is_forced: bool,
+    /// Whether the calls of an answer that ends as [`Ending::Stopped`] are whole.
+    pub(super) may_stop_for_calls: bool,
     /// Whether reading it has changed it.
     pub(super) is_changed: bool,
 }
@@ -182,7 +182,8 @@ pub(super) enum Ending {
     #[default]
     Broken,
     ForCalls,
-    /// Chat Completions ends a forced call like this.
+    /// In Chat Completions, a forced call ends like this, and on some servers any call. So does a text that
+    /// a stop sequence has cut.
     Stopped,
     Other(String),
 }

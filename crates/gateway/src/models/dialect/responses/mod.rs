@@ -2,6 +2,8 @@
 
 mod events;
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use toolbooth::json;
 
@@ -39,9 +41,14 @@ impl Dialect for Responses {
 
     fn call<'a>(&self, call: &'a mut Value) -> Call<'a> {
         let kind = word(call, "type").to_owned();
-        let id = word(call, if is_set(call, "call_id") { "call_id" } else { "id" }).to_owned();
+        let id = call_id(call).to_owned();
         let named = qualified(word(call, "namespace"), word(call, "name"));
-        let tool = if named.is_empty() { kind.trim_end_matches("_call").to_owned() } else { named };
+        let tool = match kind.trim_end_matches("_call") {
+            _ if !named.is_empty() => named,
+            // One tool makes calls of two types.
+            "video_metadata" => "video_read".to_owned(),
+            tool => tool.to_owned(),
+        };
         let is_cut_off = !matches!(word(call, "status"), "" | "completed");
         let arguments = match &*kind {
             "function_call" => call.get_mut("arguments").map(Arguments::Text),
@@ -63,8 +70,9 @@ impl Dialect for Responses {
     fn take(&self, whole: &mut Value) -> Option<Answer> {
         let mut answer = Answer::default();
         note_ending(whole, &mut answer);
+        let retained = Retained::of(whole);
         for item in whole.get_mut("output")?.as_array_mut()? {
-            match Item::of(item) {
+            match retained.sort_of(item) {
                 Item::Message => {
                     answer.parts.extend(texts(item).map(|(_, text)| Part::Text(take_text(Some(text)))))
                 }
@@ -79,11 +87,12 @@ impl Dialect for Responses {
     fn put_back(&self, whole: &mut Value, answer: &Answer) {
         // Some servers add the SDK's own shortcut, which would be an unjudged copy.
         remove(whole, "output_text");
+        let retained = Retained::of(whole);
         let Some(items) = whole.get_mut("output").and_then(Value::as_array_mut) else { return };
         let mut notice = (!answer.notice.is_empty()).then(|| own_message(&answer.notice));
         let mut parts = answer.parts.iter();
         for mut item in std::mem::take(items) {
-            match Item::of(&item) {
+            match retained.sort_of(&item) {
                 Item::Message => {
                     for ((_, place), part) in texts(&mut item).zip(&mut parts) {
                         if let Part::Text(text) = part {
@@ -196,11 +205,40 @@ impl Item {
             | "compaction_trigger"
             | "additional_tools"
             | "mcp_approval_response" => Self::Other,
-            "program" | "clock_call" => Self::Hosted,
+            "program" | "clock_call" | "multi_agent_call" => Self::Hosted,
             kind if is_set(item, "call_id") && !kind.ends_with("_output") && !is_at_provider => Self::Call,
             _ => Self::Hosted,
         }
     }
+}
+
+/// The calls that a compacted history keeps beside their results. They are past, and not the model's proposals.
+struct Retained(HashSet<String>);
+
+impl Retained {
+    fn of(whole: &Value) -> Self {
+        let is_compacted = word(whole, "object") == "response.compaction";
+        let items = whole.get("output").and_then(Value::as_array).filter(|_| is_compacted);
+        let results = items.into_iter().flatten().filter(|item| is_clients_result(item));
+        Self(results.map(|item| call_id(item).to_owned()).collect())
+    }
+
+    fn sort_of(&self, item: &Value) -> Item {
+        match Item::of(item) {
+            Item::Call if self.0.contains(call_id(item)) => Item::Other,
+            Item::Hosted if is_clients_result(item) && self.0.contains(call_id(item)) => Item::Other,
+            sort => sort,
+        }
+    }
+}
+
+fn call_id(item: &Value) -> &str {
+    word(item, if is_set(item, "call_id") { "call_id" } else { "id" })
+}
+
+fn is_clients_result(item: &Value) -> bool {
+    let tool = word(item, "type").strip_suffix("_call_output");
+    tool.is_some_and(|tool| !matches!(tool, "clock" | "multi_agent")) && word(item, "execution") != "server"
 }
 
 fn add_tool<'a>(request: &mut Request<'a>, namespace: &str, tool: &'a mut Value) {
@@ -243,7 +281,7 @@ fn add_item<'a>(request: &mut Request<'a>, item: &'a mut Value) -> Result<(), St
         );
     } else if matches!(kind, "additional_tools" | "tool_search_output") {
         each(item.get_mut("tools")).for_each(|tool| add_tool(request, "", tool));
-    } else if kind.ends_with("_call_output") && word(item, "execution") != "server" {
+    } else if is_clients_result(item) {
         let [id, call_id, content, status] = members(item, ["id", "call_id", "output", "status"]);
         let is_error = status.is_some_and(|status| *status == "failed");
         request.turns.push(Turn::Result { call_id: owned(call_id.or(id)), content, is_error });
@@ -265,9 +303,8 @@ fn texts(message: &mut Value) -> impl Iterator<Item = (u64, &mut Value)> {
 
 fn hosted(item: &Value) -> Part {
     let tool = match word(item, "type") {
-        "compaction" | "program" | "shell_call" | "tool_search_call" | "clock_call" | "clock_call_output" => {
-            None
-        }
+        "compaction" | "program" | "shell_call" | "tool_search_call" | "multi_agent_call" => None,
+        "clock_call" | "clock_call_output" => None,
         "shell_call_output" => Some("hosted_shell"),
         "program_output" => Some("programmatic_tool_calling"),
         "mcp_list_tools" => Some("mcp"),
