@@ -1,9 +1,14 @@
 """Who may see and do what, over plain HTTP."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 from console_shop import CARD, CONDITION, CUSTOMER, PERSONAL, POLICY, hidden_fields, link_of
 from served import eventually
+
+# The last second that the store can hold: 9999-12-30T22:00:00Z.
+END_OF_TIME = 253402207200
 
 
 def pages_of(verdict):
@@ -206,6 +211,13 @@ def test_a_log_that_does_not_match_its_head_is_reported(serve, shop):
     eventually(lambda: "The log does not verify" in auditor.get("/console/verification").text)
 
 
+def test_a_log_that_cannot_be_read_is_not_called_tampered_with(shop):
+    auditor = shop.person("checker", "auditor")
+    with closing(sqlite3.connect(shop.server.store)) as database:
+        database.execute("DROP TABLE records")
+    eventually(lambda: "The log could not be read" in auditor.get("/console/verification").text)
+
+
 def test_a_value_stays_masked_long_after_the_result_that_held_it(shop):
     shop.leak()
     filler = {"type": "reply", "text": "One moment.", "session": "leak"}
@@ -214,3 +226,25 @@ def test_a_value_stays_masked_long_after_the_result_that_held_it(shop):
     verdict = shop.check("leak", CUSTOMER, tool="note", arguments={"text": f"Has {CONDITION.upper()}"})
     page = shop.person().get(shop.page_of(verdict["approval_id"])).text
     assert "One moment." in page and CONDITION not in page.lower()
+
+
+def test_a_flood_shows_its_front_and_buries_no_other_list(shop):
+    calls = [
+        {"tool": "note", "session": str(n), "principal": {"id": "a", "role": "support"}} for n in range(1000)
+    ]
+    first = shop.hold("note")
+    shop.backend.post("/v1/check/batch", json={"events": calls}).raise_for_status()
+    shop.check("erase", type="input", text="Please erase all my personal data.")
+    person = shop.person()
+    page = person.get("/console").text
+    assert page.count('<li id="ap_') == 200 and page.index('<li id="ap_') == page.index(f'<li id="{first}')
+    assert "The first 200 of 999+" in page and "Erasure request" in person.get("/console?list=privacy").text
+
+
+def test_tickets_that_an_earlier_release_opened_are_in_their_lists(shop):
+    shop.check("erase", type="input", text="Please erase all my personal data.")
+    with closing(sqlite3.connect(shop.server.store)) as database, database:
+        database.execute("UPDATE tickets SET open_until = ?", [END_OF_TIME])
+    person = shop.person()
+    assert "Erasure request" in person.get("/console?list=privacy").text
+    assert "No ticket is open" in person.get("/console").text

@@ -1,6 +1,7 @@
 """Keys from their making to their end, and tokens of an identity provider."""
 
 import json
+import subprocess
 import time
 
 import jwt
@@ -84,6 +85,11 @@ def test_an_admin_makes_and_revokes_keys_on_the_record(server):
         assert admin.post("/v1/keys", json={"name": "a", "scope": "agent"} | wrong).status_code == 400
 
 
+def test_a_reviewers_role_that_the_policy_lacks_is_pointed_out(server):
+    command = server.command("keys", "create", "typo", "--scope", "reviewer", "--role", "oficer")
+    assert "officer" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
 def test_a_key_expires(server):
     client = server.as_("backend", "--expires", "1ms")
     assert "expired" in client.post("/v1/check", json=READ).text
@@ -140,6 +146,26 @@ def test_groups_give_scopes(serve, provider):
     assert status(server.client(token(provider))) == 403
     challenge = server.client().get("/v1/audit").headers["www-authenticate"]
     assert server.client().get(challenge.split('"')[1]).json()["authorization_servers"] == [provider.url]
+
+
+def test_an_mcp_client_learns_which_scope_to_ask_for(server):
+    about = server.client().get("/.well-known/oauth-protected-resource").json()
+    assert about["scopes_supported"] == ["toolbooth:agent"]
+
+
+def test_an_address_that_is_not_verified_names_nobody(serve, provider):
+    flags = ["--oidc-issuer", provider.url, "--oidc-audience", "booth", "--oidc-name-claim", "email"]
+    server = serve(POLICY, *flags)
+    tokens = [token(provider, email="a@b.example", email_verified=flag) for flag in (True, False, "false")]
+    assert [status(server.client(each)) for each in tokens] == [200, 401, 401]
+
+
+def test_with_a_provider_only_the_first_start_prints_a_link(serve, provider):
+    first = serve(POLICY)
+    eventually(lambda: "link=" in first.output())
+    again = serve(POLICY, "--oidc-issuer", provider.url, "--oidc-audience", "booth", store=first.store)
+    eventually(lambda: again.output().count("\n") > 1)
+    assert "link=" not in again.output()
 
 
 def test_a_provider_that_is_down_lets_nobody_in(serve):

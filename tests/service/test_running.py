@@ -147,6 +147,26 @@ def test_connections_past_the_limit_wait_their_turn(serve):
         assert second.result().status_code == 200
 
 
+def test_a_key_past_its_share_is_refused_and_others_are_not(serve):
+    server = serve(POLICY, "--max-key-requests", "1")
+    key = server.key("shop", "backend")
+    with begin_check(server, key, 10):
+        refused = server.client(key).post("/v1/check", json=READ)
+        assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        assert "in progress" in refused.json()["error"]["message"]
+        assert check(server.as_("backend"), principal=ANA)["decision"] == "approved"
+    client = server.client(key)
+    eventually(lambda: client.post("/v1/check", json=READ).is_success)
+
+    client = serve(POLICY, "--max-key-rate", "1").as_("backend")
+    eventually(lambda: "1 requests a second" in client.post("/v1/check", json=READ).text)
+
+
+def test_variables_are_read_as_compose_files_write_them(serve):
+    env = {"TOOLBOOTH_NO_CONSOLE": "1", "TOOLBOOTH_NO_SIGN_IN_LINK": "", "TOOLBOOTH_SLACK_URL": ""}
+    assert serve(POLICY, env=env).client().get("/console").status_code == 404
+
+
 def test_https_with_a_certificate_that_is_renewed(serve, tmp_path):
     def issue():
         subject = ["-subj", "/CN=toolbooth", "-addext", "subjectAltName=IP:127.0.0.1"]

@@ -1,5 +1,6 @@
 //! The console's part of `toolbooth serve`.
 
+use clap::builder::FalseyValueParser;
 use serde::Serialize;
 use toolbooth_gateway::console;
 use toolbooth_gateway::serve::Server;
@@ -11,10 +12,10 @@ use crate::output;
 #[command(next_help_heading = "Console")]
 pub(crate) struct Arguments {
     /// Serve no console
-    #[arg(long, env = "TOOLBOOTH_NO_CONSOLE")]
+    #[arg(long, env = "TOOLBOOTH_NO_CONSOLE", value_parser = FalseyValueParser::new())]
     no_console: bool,
     /// Never print a link that signs in as admin, as where others read the output
-    #[arg(long, env = "TOOLBOOTH_NO_SIGN_IN_LINK")]
+    #[arg(long, env = "TOOLBOOTH_NO_SIGN_IN_LINK", value_parser = FalseyValueParser::new())]
     no_sign_in_link: bool,
 }
 
@@ -30,10 +31,10 @@ pub(crate) async fn mount(server: &mut Server, arguments: &Arguments) -> anyhow:
         return Ok(None);
     }
     server.mount(console::router(server.service()));
-    let url = server.service().public_url().to_owned();
-    let mut greeting = Greeting { console: format!("{url}/console"), sign_in: None };
+    let service = server.service().clone();
+    let mut greeting = Greeting { console: format!("{}/console", service.public_url()), sign_in: None };
     if !arguments.no_sign_in_link {
-        let link = server.service().blocking(move |booth| console::first_link(booth.store(), &url)).await?;
+        let link = server.service().blocking(move |_| console::first_link(&service)).await?;
         greeting.sign_in =
             link.inspect_err(|cause| tracing::error!(%cause, "no sign-in link")).ok().flatten();
     }

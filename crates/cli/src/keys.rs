@@ -48,8 +48,8 @@ pub(crate) fn run(command: Command, options: &Options) -> anyhow::Result<Exit> {
     let store = options.open_store()?;
     let listed = match command {
         Command::Create(Create { name, scope, caller, own_context, expires }) => {
-            if scope == Scope::Agent {
-                warn_of_role(caller.role.as_deref(), options);
+            if scope == Scope::Agent || caller.role.is_some() {
+                warn_of_role(scope, caller.role.as_deref(), options);
             }
             let (attributes, context) = (caller.attributes(), caller.context());
             let new = NewKey {
@@ -85,12 +85,14 @@ pub(crate) fn run(command: Command, options: &Options) -> anyhow::Result<Exit> {
     Ok(listing.flush().map(|()| Exit::Success)?)
 }
 
-/// The command needs no policy, but one that is at hand shows a key that could never be used.
-fn warn_of_role(role: Option<&str>, options: &Options) {
+/// The command needs no policy, but one that is at hand shows a key that cannot work as it is meant to.
+fn warn_of_role(scope: Scope, role: Option<&str>, options: &Options) {
     if let Some(policy) = options.load_policy().ok().filter(|policy| !policy.admits(role)) {
         let roles = policy.roles().collect::<Vec<_>>().join(", ");
-        output::warn(&format!(
-            "this key's events will be denied as unknown_role: give --role with one of {roles}"
-        ));
+        let effect = match scope {
+            Scope::Reviewer | Scope::Auditor => "this key will not be able to reveal masked values",
+            _ => "this key's events will be denied as unknown_role",
+        };
+        output::warn(&format!("{effect}: give --role with one of {roles}"));
     }
 }

@@ -1,6 +1,7 @@
 //! `toolbooth serve`
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -57,7 +58,13 @@ struct Listening {
     max_body: usize,
     /// How many connections are served at once. Further ones wait
     #[arg(long, value_name = "N", default_value = "10000")]
-    max_connections: std::num::NonZeroUsize,
+    max_connections: NonZeroUsize,
+    /// How many requests one key may send in a second. Further ones get 429
+    #[arg(long, value_name = "N", default_value = "200000")]
+    max_key_rate: NonZeroUsize,
+    /// How many requests one key may have in progress [default: three quarters of --max-connections]
+    #[arg(long, value_name = "N")]
+    max_key_requests: Option<NonZeroUsize>,
     /// How long requests in progress may take after SIGTERM or Ctrl-C
     #[arg(long, value_name = "DURATION", default_value = "25s")]
     drain: Period,
@@ -158,6 +165,8 @@ impl Listening {
             tls: tls.map(|(certificate, key)| Tls { certificate, key }),
             max_body_bytes: self.max_body,
             max_connections: self.max_connections.get(),
+            max_key_rate: self.max_key_rate.get(),
+            max_key_requests: self.max_key_requests.map(NonZeroUsize::get),
             drain: self.drain.0.unsigned_abs(),
             ..Settings::default()
         }
@@ -182,8 +191,10 @@ impl Tokens {
 impl Telling {
     fn destinations(&self) -> Result<Vec<Destination>, String> {
         let secret = self.webhook_secret.as_deref().unwrap_or_default();
-        let webhooks = self.webhook_url.iter().map(|url| Destination::webhook(url, secret));
-        webhooks.chain(self.slack_url.iter().map(|url| Destination::slack(url))).collect()
+        // A compose file leaves a variable empty that it has no value for.
+        let is_given = |url: &&String| !url.is_empty();
+        let webhooks = self.webhook_url.iter().filter(is_given).map(|url| Destination::webhook(url, secret));
+        webhooks.chain(self.slack_url.iter().filter(is_given).map(|url| Destination::slack(url))).collect()
     }
 
     /// The variables mean what they do to any OpenTelemetry SDK.

@@ -6,13 +6,14 @@ use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use toolbooth::store::{self, Action, Edit, Keep};
 use toolbooth::{Booth, Level};
 
 use super::{Console, Problem};
+use crate::from_now;
 use crate::masks::Masks;
 use crate::random;
 use crate::serve::{Identity, Permission, Scope, Service};
@@ -86,10 +87,6 @@ pub(super) fn is_for_people(scope: Scope) -> bool {
 /// The store gets only this of a token, so that reading the store signs nobody in.
 pub(super) fn digest(token: &str) -> String {
     blake3::hash(token.as_bytes()).to_string()
-}
-
-pub(super) fn from_now(period: SignedDuration) -> Timestamp {
-    Timestamp::now().checked_add(period).unwrap_or(Timestamp::MAX)
 }
 
 impl Viewer {

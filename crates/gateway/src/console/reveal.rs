@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use toolbooth::store::Keep;
 use toolbooth::{Booth, Level};
 
-use super::access::{self, Posted, Viewer};
+use super::access::{Posted, Viewer};
 use super::{Problem, back_to, layout};
 use crate::masks::{self, Masks};
 
@@ -73,7 +73,7 @@ pub(super) async fn reveal(Posted(viewer, form): Posted) -> Result<Redirect, Pro
             // One transaction, so that nothing is revealed unless that is recorded.
             Ok(booth.store().edit(|edit| {
                 edit.log(masks::reveal(&viewer.identity, &levels, Some(&record)))?;
-                edit.put(DOCUMENTS, &key(viewer, &record), &levels, &Keep::until(access::from_now(LIFETIME)))
+                edit.put(DOCUMENTS, &key(viewer, &record), &levels, &Keep::until(crate::from_now(LIFETIME)))
             })?)
         })
         .await?;

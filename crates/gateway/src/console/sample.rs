@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use toolbooth_workbench::sample::{self, Draw, Mark, Rates};
 
-use super::access::{self, Fields, Posted, Viewer};
+use super::access::{Fields, Posted, Viewer};
 use super::layout::{self, Page, Section};
 use super::{Problem, address, answer, record};
 use crate::html::{self, Text, Tone, visible};
@@ -115,7 +115,7 @@ fn next(ids: &str, size: &str, days: &str, end: &str) -> String {
 
 fn since(query: &Fields) -> Timestamp {
     let days: u16 = query.get("days").parse().unwrap_or(7);
-    access::from_now(SignedDuration::from_hours(-24 * i64::from(days)))
+    crate::from_now(SignedDuration::from_hours(-24 * i64::from(days)))
 }
 
 fn render(rates: &Rates) -> Markup {

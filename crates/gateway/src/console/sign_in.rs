@@ -28,22 +28,26 @@ pub fn new_link(store: &Store, public_url: &str) -> Result<String, store::Error>
         LINKS,
         &access::digest(&token),
         &true,
-        &Keep::until(access::from_now(LINK_LIFETIME)),
+        &Keep::until(crate::from_now(LINK_LIFETIME)),
     )?;
     Ok(address(&format!("{public_url}/console/sign-in"), &[("link", &token)]))
 }
 
-/// A [`new_link`] at the first start on a store, and afterwards as long as no person has ever had a key.
+/// A [`new_link`] at the first start on a store, and afterwards as long as no person has another way in: a key, or
+/// an identity provider. It blocks.
 ///
 /// # Errors
 /// If the store does not answer.
-pub fn first_link(store: &Store, public_url: &str) -> Result<Option<String>, store::Error> {
+pub fn first_link(service: &Service) -> Result<Option<String>, store::Error> {
+    let booth = service.booth();
+    let store = booth.store();
     let is_first = store.edit(|edit| {
         let is_first = edit.get::<bool>("console", "started")?.is_none();
         edit.put("console", "started", &true, &Keep::default()).map(|()| is_first)
     })?;
-    let has_people = keys::list(store)?.iter().any(|key| access::is_for_people(key.scope));
-    (is_first || !has_people).then(|| new_link(store, public_url)).transpose()
+    let has_people =
+        service.takes_tokens() || keys::list(store)?.iter().any(|key| access::is_for_people(key.scope));
+    (is_first || !has_people).then(|| new_link(store, service.public_url())).transpose()
 }
 
 pub(super) async fn page(
@@ -87,11 +91,7 @@ pub(super) async fn with_key(State(service): State<Service>, body: Body) -> Resu
             return Ok(form(StatusCode::FORBIDDEN, next, Some(problem)));
         }
         Err(error) if error.status.is_client_error() => {
-            return Ok(form(
-                StatusCode::UNAUTHORIZED,
-                next,
-                Some("That key is unknown, or has been revoked."),
-            ));
+            return Ok(form(StatusCode::UNAUTHORIZED, next, Some(&layout::as_sentence(&error.message))));
         }
         Err(error) => return Err(error.into()),
     };

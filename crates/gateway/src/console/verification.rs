@@ -1,12 +1,13 @@
 //! Whether the log verifies. That reads every record, so it runs apart from requests, and its answer is kept.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{Html, Redirect};
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
-use toolbooth::store::Verified;
+use parking_lot::{Mutex, MutexGuard};
+use toolbooth::store::{Error, Verified};
 
 use super::access::{Posted, Viewer};
 use super::layout::{self, Page};
@@ -23,7 +24,7 @@ pub(super) struct Verification(Mutex<Progress>);
 #[derive(Default)]
 struct Progress {
     is_running: bool,
-    last: Option<(Timestamp, Result<Verified, String>)>,
+    last: Option<(Timestamp, Result<Verified, Error>)>,
 }
 
 pub(super) async fn state(State(console): State<Console>, viewer: Viewer) -> Result<Page, Problem> {
@@ -52,7 +53,12 @@ impl Verification {
                 (viewer.token())
                 p role="status" {
                     @match &progress.last {
-                        Some((_, Err(cause))) => { (html::pill(Tone::Bad, "The log does not verify")) " " (visible(cause)) },
+                        Some((_, Err(cause @ (Error::Tampered(_) | Error::RolledBack(_))))) => {
+                            (html::pill(Tone::Bad, "The log does not verify")) " " (visible(&cause.to_string()))
+                        },
+                        Some((time, Err(_))) if !progress.is_running => {
+                            (html::pill(Tone::Warn, "The log could not be read")) " " span.muted { (layout::relative(*time)) }
+                        },
                         Some((time, Ok(verified))) if !progress.is_running => {
                             (html::pill(Tone::Good, "The log verifies")) " "
                             span.muted { (summary(verified)) ", checked " (layout::relative(*time)) }
@@ -71,18 +77,21 @@ impl Verification {
             return;
         }
         let (shared, booth) = (self.clone(), service.booth());
-        let verify = move || shared.finish(booth.store().verify().map_err(|cause| cause.to_string()));
+        let verify = move || shared.finish(booth.store().verify());
         if let Err(cause) = std::thread::Builder::new().name("verify".to_owned()).spawn(verify) {
-            self.finish(Err(cause.to_string()));
+            self.finish(Err(cause.into()));
         }
     }
 
-    fn finish(&self, outcome: Result<Verified, String>) {
+    fn finish(&self, outcome: Result<Verified, Error>) {
+        if let Err(cause) = &outcome {
+            tracing::error!(%cause, "the log was not verified");
+        }
         *self.progress() = Progress { is_running: false, last: Some((Timestamp::now(), outcome)) };
     }
 
     fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use axum::extract::{FromRef, FromRequestParts};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, HeaderValue, header};
+use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 
 use super::{ApiError, Identity, Service, keys};
@@ -39,11 +39,7 @@ impl Identity {
     /// # Errors
     /// As [`Service::authenticate`].
     pub async fn from_headers(service: &Service, headers: &HeaderMap) -> Result<Self, ApiError> {
-        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let bearer = text(header::AUTHORIZATION.as_str())
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        match bearer.map(|(_, token)| token).or_else(|| text("x-api-key")) {
+        match token_in(headers) {
             Some(token) => service.authenticate(token).await,
             None => Err(ApiError::unauthorized(
                 "send `Authorization: Bearer KEY`, with a key from `toolbooth keys create`",
@@ -103,7 +99,7 @@ impl Service {
             // In an outage a caller who is known gets the verdict `guard_unavailable`, as at any other front.
             Err(cause) => return cache.get(id).ok_or_else(|| cause.into()),
         };
-        let mut all = cache.known.write().unwrap_or_else(PoisonError::into_inner);
+        let mut all = cache.known.write();
         let Some((identity, hash)) = found else {
             all.remove(id);
             return Err(invalid());
@@ -124,9 +120,18 @@ impl KeyCache {
     }
 
     fn get(&self, id: &str) -> Option<Known> {
-        let all = self.known.read().unwrap_or_else(PoisonError::into_inner);
+        let all = self.known.read();
         all.get(id).filter(|known| known.changes == self.changes.load(Ordering::Acquire)).cloned()
     }
+}
+
+/// What a request presents, whether or not it is valid.
+pub(super) fn token_in(headers: &HeaderMap) -> Option<&str> {
+    let text = |name| headers.get(name).and_then(|value: &HeaderValue| value.to_str().ok());
+    let bearer = text(header::AUTHORIZATION.as_str())
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    bearer.map(|(_, token)| token).or_else(|| text("x-api-key")).map(str::trim)
 }
 
 fn invalid() -> ApiError {

@@ -9,6 +9,7 @@ use toolbooth::policy::Period;
 use toolbooth::store::{Action, Error, Keep};
 
 use super::{Grant, Identity, Scope};
+use crate::random;
 
 /// How every key starts, so that scanners of secrets can find one.
 pub const PREFIX: &str = "tbk_";
@@ -95,8 +96,8 @@ pub fn create(store: &Store, new: NewKey) -> Result<(Key, String), Error> {
             "`{reserved}` is not an attribute: a key has a name and a role"
         )));
     }
-    let id = hex::encode(random::<ID_BYTES>()?);
-    let secret = format!("{PREFIX}{id}_{}", hex::encode(random::<SECRET_BYTES>()?));
+    let id = hex::encode(random::bytes::<ID_BYTES>()?);
+    let secret = format!("{PREFIX}{id}_{}", hex::encode(random::bytes::<SECRET_BYTES>()?));
     let key = Key { id, name, scope, grant, created_at: Timestamp::now(), expires_at, revoked_at: None };
     let kept = Kept { key, hash: blake3::hash(secret.as_bytes()).to_string() };
     store.edit(|edit| {
@@ -108,7 +109,7 @@ pub fn create(store: &Store, new: NewKey) -> Result<(Key, String), Error> {
 
 /// When a key lapses that is made now to last this long.
 pub fn expiry(Period(lifetime): Period) -> Timestamp {
-    Timestamp::now().checked_add(lifetime).unwrap_or(Timestamp::MAX)
+    crate::from_now(lifetime)
 }
 
 /// Every key, revoked ones too, oldest first.
@@ -160,11 +161,6 @@ pub(super) fn holder(store: &Store, id: &str) -> Result<Option<(Identity, blake3
             hash.parse().ok()?,
         ))
     }))
-}
-
-pub(super) fn random<const BYTES: usize>() -> std::io::Result<[u8; BYTES]> {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|cause| std::io::Error::other(cause.to_string()))
 }
 
 #[derive(Serialize, Deserialize)]

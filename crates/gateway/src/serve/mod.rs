@@ -3,12 +3,14 @@
 //! A [`Server`] owns the listener and a [`Service`], the state that every router shares. Other fronts mount
 //! their routers on it, and learn who is asking from an [`Identity`].
 
+mod allowance;
 mod api;
 mod authenticate;
 mod body;
 mod error;
 mod identity;
 pub mod keys;
+mod layer;
 mod listener;
 mod notify;
 mod oidc;

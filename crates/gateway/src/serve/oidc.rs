@@ -1,13 +1,14 @@
 //! Bearer tokens of an OpenID Connect provider, mapped by their claims to an [`Identity`].
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
+use parking_lot::RwLock;
 use reqwest::Url;
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -75,13 +76,13 @@ impl Provider {
         token: &str,
     ) -> Result<Identity, ApiError> {
         let hash = blake3::hash(token.as_bytes());
-        let known = self.remembered.read().unwrap_or_else(PoisonError::into_inner).get(&hash).cloned();
+        let known = self.remembered.read().get(&hash).cloned();
         let identity = match known.filter(|(since, _)| since.elapsed() < REMEMBERED_FOR) {
             Some((_, identity)) => identity,
             None => {
                 let claims = self.verify(service.http(), token).await?;
                 let identity = self.settings.identity(&claims, service.booth().policy())?;
-                let mut remembered = self.remembered.write().unwrap_or_else(PoisonError::into_inner);
+                let mut remembered = self.remembered.write();
                 if remembered.len() >= MAX_REMEMBERED {
                     remembered.clear();
                 }
@@ -126,20 +127,23 @@ impl Provider {
         fits: impl Fn(&Key) -> bool,
     ) -> Result<Arc<[Key]>, ApiError> {
         let younger_than = |age| {
-            let held = self.keys.read().unwrap_or_else(PoisonError::into_inner).clone();
+            let held = self.keys.read().clone();
             held.filter(|(since, _)| since.elapsed() < age).map(|(_, keys)| keys)
         };
         if let Some(keys) = younger_than(KEYS_FRESH_FOR).filter(|keys| keys.iter().any(&fits)) {
             return Ok(keys);
         }
-        let mut last = self.fetch.lock().await;
+        // A provider that hangs holds up one request at a time, not all that the last keys can serve.
+        let mut last = match (self.fetch.try_lock(), younger_than(KEYS_GOOD_FOR)) {
+            (Ok(last), _) => last,
+            (Err(_), Some(keys)) if keys.iter().any(&fits) => return Ok(keys),
+            (Err(_), _) => self.fetch.lock().await,
+        };
         if last.is_none_or(|time| time.elapsed() >= BETWEEN_FETCHES) {
             // Set before as well, for this future is dropped if its client hangs up.
             *last = Some(Instant::now());
             match self.settings.fetch_keys(http).await {
-                Ok(keys) => {
-                    *self.keys.write().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), keys))
-                }
+                Ok(keys) => *self.keys.write() = Some((Instant::now(), keys)),
                 Err(cause) => tracing::error!(cause, "cannot fetch the identity provider's keys"),
             }
             *last = Some(Instant::now());
@@ -150,11 +154,20 @@ impl Provider {
 }
 
 impl Oidc {
+    /// The OAuth scope that a client must ask for to act as an agent, where scopes decide that.
+    pub(super) fn agent_scope(&self) -> Option<&str> {
+        let (value, _) = self.scopes.iter().find(|(_, scope)| *scope == Scope::Agent)?;
+        matches!(&*self.scope_claim, "scope" | "scp").then_some(value)
+    }
+
     fn identity(&self, claims: &Value, policy: &toolbooth::Policy) -> Result<Identity, ApiError> {
         let name =
             claim(claims, &self.name_claim).and_then(Value::as_str).filter(|name| !name.trim().is_empty());
         let name = name.ok_or_else(|| refusal(&format!("it lacks `{}`", self.name_claim)))?;
-        if self.name_claim == "email" && claim(claims, "email_verified") == Some(&Value::Bool(false)) {
+        // Some providers write this claim as text.
+        let is_unverified =
+            claim(claims, "email_verified").is_some_and(|flag| flag == false || flag == "false");
+        if self.name_claim == "email" && is_unverified {
             return Err(refusal("its e-mail address is not verified"));
         }
         let held: Vec<&str> = match claim(claims, &self.scope_claim) {
@@ -249,4 +262,31 @@ fn texts(claim: Option<&Value>) -> impl Iterator<Item = &str> {
 
 fn refusal(cause: &str) -> ApiError {
     ApiError::unauthorized(format!("the token is not valid: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn the_last_keys_serve_while_a_fetch_hangs() {
+        let settings = Oidc {
+            issuer: "http://localhost".into(),
+            audience: String::new(),
+            jwks_url: None,
+            name_claim: String::new(),
+            role_claim: String::new(),
+            scope_claim: String::new(),
+            scopes: Vec::new(),
+            attributes: Vec::new(),
+        };
+        let key = Key { id: None, key: DecodingKey::from_secret(b"k").unwrap() };
+        let stale = Some((Instant::now() - 2 * KEYS_FRESH_FOR, [key].into()));
+        let provider = Provider { keys: stale.into(), ..Provider::new(settings).unwrap() };
+        let (_hanging, http) = (provider.fetch.try_lock(), crate::serve::http_client().unwrap());
+        assert!(provider.keys(&http, |_| true).now_or_never().is_some_and(|keys| keys.is_ok()));
+        assert!(provider.keys(&http, |_| false).now_or_never().is_none());
+    }
 }

@@ -30,6 +30,10 @@ pub struct Settings {
     pub max_body_bytes: usize,
     /// How many connections are served at once.
     pub max_connections: usize,
+    /// How many requests one key or token may send in a second.
+    pub max_key_rate: usize,
+    /// How many it may have in progress. By default, three quarters of `max_connections`.
+    pub max_key_requests: Option<usize>,
     /// How long requests in progress may take once the service is told to stop.
     pub drain: Duration,
     /// The files of the booth's policy, which is reloaded when they change.
@@ -50,12 +54,20 @@ impl Default for Settings {
             tls: None,
             max_body_bytes: MAX_EVENT_BYTES,
             max_connections: 10_000,
+            max_key_rate: 200_000,
+            max_key_requests: None,
             drain: Duration::from_secs(25),
             policy_file: None,
             oidc: None,
             destinations: Vec::new(),
             traces_url: None,
         }
+    }
+}
+
+impl Settings {
+    pub(super) fn max_key_requests(&self) -> usize {
+        self.max_key_requests.unwrap_or(self.max_connections - self.max_connections / 4)
     }
 }
 
@@ -106,7 +118,8 @@ impl Server {
         let tls = settings.tls.as_ref().map(Tls::load).transpose().map_err(StartError::Setting)?;
         listener::raise_file_limit();
         let socket = listen(settings.listen).map_err(|cause| StartError::Listen(settings.listen, cause))?;
-        let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
+        let (scheme, address) = (if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
+        let url = format!("{scheme}://{address}");
         if tls.is_none() && !settings.listen.ip().is_loopback() {
             tracing::warn!("keys cross the network in the clear, unless a proxy in front adds TLS");
         }
@@ -116,7 +129,8 @@ impl Server {
             destinations.iter().try_for_each(|each| notify::register(booth.store(), each)).map(|()| booth)
         });
         let booth = opening.await.map_err(io::Error::other)?.map_err(StartError::Store)?;
-        let public_url = settings.public_url.as_deref().unwrap_or(&url).trim_end_matches('/').to_owned();
+        let public_url = settings.public_url.clone().unwrap_or_else(|| for_links(scheme, address));
+        let public_url = public_url.trim_end_matches('/').to_owned();
         let service = Service::new(booth, &settings, public_url)?;
         Ok(Self {
             router: api::router(),
@@ -184,6 +198,15 @@ impl Server {
     }
 }
 
+/// A link cannot lead to every address at once.
+fn for_links(scheme: &str, address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        format!("{scheme}://localhost:{}", address.port())
+    } else {
+        format!("{scheme}://{address}")
+    }
+}
+
 fn listen(address: SocketAddr) -> io::Result<tokio::net::TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     // On Windows it would let another process take the port.
@@ -235,5 +258,15 @@ impl Signals {
     async fn next(&mut self) -> Signal {
         self.0.recv().await;
         Signal::Stop
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn links_lead_to_an_address_that_a_browser_opens() {
+        let links =
+            ["0.0.0.0:1", "[::]:2", "[::1]:3"].map(|at| super::for_links("http", at.parse().unwrap()));
+        assert_eq!(links, ["http://localhost:1", "http://localhost:2", "http://[::1]:3"]);
     }
 }

@@ -11,8 +11,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use toolbooth::review::{Status, Ticket};
 use toolbooth::store::{self, Change, Watch};
-use toolbooth::{Body, Booth, Event, ReasonCode, Submitted, Verdict};
+use toolbooth::{Body, Booth, Event, Submitted, Verdict};
 
+use super::allowance::Allowances;
 use super::authenticate::KeyCache;
 use super::oidc::Provider;
 use super::telemetry::{Metrics, Telemetry, Traces};
@@ -34,6 +35,7 @@ pub(super) struct Shared {
     pub(super) booth: ArcSwap<Booth>,
     pub(super) policy_state: ArcSwap<PolicyState>,
     pub(super) keys: Arc<KeyCache>,
+    pub(super) allowances: Allowances,
     /// Keeps masks from confirming a guess.
     pub(super) mask_key: [u8; 32],
     pub(super) provider: Option<Provider>,
@@ -89,7 +91,8 @@ impl Service {
                 error: None,
             }),
             keys,
-            mask_key: super::keys::random()?,
+            allowances: Allowances::new(settings.max_key_rate, settings.max_key_requests()),
+            mask_key: crate::random::bytes()?,
             provider: settings.oidc.clone().map(Provider::new).transpose().map_err(StartError::Setting)?,
             telemetry,
             body_bytes: Arc::default(),
@@ -180,6 +183,11 @@ impl Service {
         &self.shared.public_url
     }
 
+    /// Whether the tokens of an identity provider are taken beside keys.
+    pub fn takes_tokens(&self) -> bool {
+        self.shared.provider.is_some()
+    }
+
     /// The size of the largest request body.
     pub fn max_body_bytes(&self) -> usize {
         self.shared.max_body_bytes
@@ -212,10 +220,7 @@ impl Service {
             tokio::task::spawn_blocking(move || booth.check_later(events, done));
         }
         let mut verdicts: Vec<Verdict> = receiver.await.unwrap_or_default();
-        verdicts.resize_with(count, || {
-            let reason = "the store gave no answer".to_owned();
-            Verdict::new(store::new_id(), booth.policy(), ReasonCode::GuardUnavailable, reason)
-        });
+        verdicts.resize_with(count, || crate::terms::unavailable(booth.policy()));
         verdicts
     }
 }

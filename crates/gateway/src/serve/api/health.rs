@@ -28,6 +28,9 @@ struct ProtectedResource<'a> {
     resource: &'a str,
     authorization_servers: Vec<&'a str>,
     bearer_methods_supported: Vec<&'a str>,
+    /// What an MCP client asks the provider for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scopes_supported: Option<Vec<&'a str>>,
 }
 
 /// Whether the process answers
@@ -92,5 +95,6 @@ pub(super) async fn protected_resource(State(service): State<Service>) -> Reply 
         resource: service.public_url(),
         authorization_servers: vec![&provider.settings.issuer],
         bearer_methods_supported: vec!["header"],
+        scopes_supported: provider.settings.agent_scope().map(|scope| vec![scope]),
     })
 }

@@ -73,7 +73,7 @@ pub(super) fn finish(router: Router<Service>, service: &Service) -> Router {
                 "this route has no such method",
             )
         })
-        .layer(axum::middleware::from_fn_with_state(service.clone(), super::telemetry::measure))
+        .layer(axum::middleware::from_fn_with_state(service.clone(), super::layer::around))
         .with_state(service.clone())
 }
 

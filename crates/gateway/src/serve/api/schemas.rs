@@ -171,7 +171,8 @@ struct Failure {
 
 #[derive(ToSchema)]
 struct Cause {
-    /// `bad_request`, `unauthorized`, `forbidden`, `not_found`, `timeout`, `conflict`, `too_large` or `unavailable`.
+    /// `bad_request`, `unauthorized`, `forbidden`, `not_found`, `timeout`, `conflict`, `too_large`,
+    /// `too_many_requests` or `unavailable`.
     code: String,
     message: String,
 }

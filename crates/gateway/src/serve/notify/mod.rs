@@ -19,6 +19,7 @@ pub use message::Destination;
 
 use super::service::describe;
 use super::{ApiError, Service};
+use crate::from_now;
 
 const KIND: &str = "notified";
 const SEND_PATIENCE: Duration = Duration::from_secs(15);
@@ -147,8 +148,4 @@ async fn send(service: &Service, destination: &Destination, ticket: &Ticket) -> 
         }
         status => Err(Failure::Passing(status.to_string(), asked)),
     }
-}
-
-fn from_now(length: SignedDuration) -> Timestamp {
-    Timestamp::now().checked_add(length).unwrap_or(Timestamp::MAX)
 }

@@ -8,7 +8,6 @@ mod traces;
 use toolbooth::{Decision, Observed, ReasonCode};
 
 pub(super) use metrics::Metrics;
-pub(super) use requests::measure;
 pub(super) use traces::Traces;
 
 pub(super) struct Telemetry {
