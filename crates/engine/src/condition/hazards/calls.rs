@@ -36,7 +36,7 @@ const VERBS: [(Verb, &str); 9] = [
     (Verb::Move, "move rename"),
     (Verb::Delete, "delete remove drop destroy purge wipe truncate terminate erase reset flush"),
     (Verb::Send, "send post upload share forward invite tweet reply push"),
-    (Verb::Release, "deploy publish merge release pay refund transfer charge"),
+    (Verb::Release, "deploy publish merge release pay refund transfer charge scale rollback"),
     (Verb::Grant, "grant revoke impersonate"),
 ];
 

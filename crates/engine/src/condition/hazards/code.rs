@@ -18,7 +18,7 @@ const RUNS: &str = "system popen Popen run call check_call check_output getoutpu
 const DELETES_TREE: &str = "rmtree rmSync rm_rf rm_r remove_tree removeSync rmdirSync remove_dir fs.rm";
 const DELETES: &str = "os.remove unlink unlinkSync File.delete";
 const MAKES_SCRATCH: &str = "mkdtemp mkdtempSync mkstemp TemporaryDirectory gettempdir tmpdir";
-const LISTS: &str = "walk listdir scandir readdirSync";
+const LISTS: &str = "walk listdir scandir iterdir readdirSync";
 const OPENS: &str = "open Path readFileSync readFile File.read file_get_contents readTextFileSync";
 const WRITES: &str = "writeFileSync writeFile appendFileSync File.write file_put_contents";
 const CHANGES: &str = "write write_text write_bytes dump unlink remove rename copy copyfile move truncate chmod \
@@ -126,7 +126,9 @@ impl Program<'_> {
                 |mode: &&str| mode.len() <= 3 && mode.contains(['w', 'a', '>']) && Some(*mode) != *subject;
             let is = |names| is_named(name, names);
             listed.extend(subject.filter(|_| is("glob rglob")).map(str::to_owned));
-            listed.extend(subject.filter(|_| is(LISTS)).map(|folder| format!("{folder}/{UNKNOWN}")));
+            listed.extend(
+                subject.or(*receiver).filter(|_| is(LISTS)).map(|folder| format!("{folder}/{UNKNOWN}")),
+            );
             let (access, path) = if is(DELETES_TREE) || is(DELETES) && is_recursive {
                 (Access::DeleteTree, *subject)
             } else if is(DELETES) {
@@ -180,7 +182,7 @@ impl Program<'_> {
                 survey.fetch(url);
             }
         }
-        let opens_socket = self.mentions("socket net.");
+        let opens_socket = self.mentions("socket net. paramiko");
         for Call { name: call, strings, .. } in &self.calls {
             if is_named(call, "SMTP SMTP_SSL FTP create_connection HTTPSConnection mail")
                 || opens_socket && is_named(call, "connect")
@@ -195,14 +197,16 @@ impl Program<'_> {
         let opened = self.calls.iter().filter(|call| is_named(call.name, "connect create_engine Database"));
         let places: Vec<String> =
             opened.filter_map(|call| Some((*call.strings.first()?).to_owned())).collect();
-        let is_scratch = |place: &String| place.contains(":memory:") || survey.places.is_scratch(place);
+        let is_scratch = |place: &String| {
+            place.contains(":memory:") || place == "sqlite://" || survey.places.is_scratch(place)
+        };
         if !places.iter().any(is_scratch) && !self.uses(MAKES_SCRATCH) {
             let run =
                 self.calls.iter().filter(|call| is_named(call.name, "execute executescript exec query"));
             let texts = run.filter_map(|call| call.strings.first().copied()).chain([self.bare.as_str()]);
             texts.for_each(|text| databases::statements(survey, text, &places));
         }
-        if self.mentions("boto3") && !self.mentions("moto endpoint_url") {
+        if self.mentions("boto3 google.cloud azure. kubernetes") && !self.mentions("moto endpoint_url") {
             for method in self.calls.iter().filter_map(|call| call.name.rsplit('.').next()) {
                 if method.starts_with("delete") || method.starts_with("terminate") {
                     survey.add(Kind::Destructive, method);

@@ -135,7 +135,8 @@ impl Survey {
                 return Some(Vec::new());
             }
         };
-        let mut parameters = self.parameters.clone();
+        // Only a shell has parameters of its own.
+        let mut parameters = None;
         if is_source || is_one_of(name, SHELLS) {
             let mut given = args.iter().skip_while(|arg| arg.starts_with('-')).skip(1).cloned();
             if let Some(file) = wrappers::script_file(&words).filter(|_| inner.is_empty()) {
@@ -145,7 +146,7 @@ impl Survey {
             self.assign("0", given.next().into_iter().collect());
             // `find` and `xargs` may put any of their files in either place.
             let rest: Vec<String> = given.collect();
-            parameters = if rest.is_empty() { Vec::new() } else { vec![rest; 2] };
+            parameters = Some(if rest.is_empty() { Vec::new() } else { vec![rest; 2] });
         }
         if inner.iter().all(|inner| matches!(inner, Inner::Command(words) if words.is_empty())) {
             return None;
@@ -157,9 +158,10 @@ impl Survey {
         let mut printed = Vec::new();
         for inner in inner {
             printed.extend(match inner {
-                Inner::Script(text) => {
-                    self.with_parameters(parameters.clone(), |survey| survey.script(&text))
-                }
+                Inner::Script(text) => match parameters.take() {
+                    Some(given) => self.with_parameters(given, |survey| survey.script(&text)),
+                    None => self.script(&text),
+                },
                 Inner::Command(words) => {
                     let words: Vec<String> =
                         words.iter().flat_map(|word| self.fields(word, &mut Outputs::new())).collect();

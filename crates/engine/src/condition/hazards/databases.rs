@@ -25,8 +25,11 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
 
 /// Judges SQL, or a command of MongoDB, Redis or an ORM. `args` are those of the client, which name the database.
 pub(super) fn statements(survey: &mut Survey, text: &str, args: &[String]) {
+    if !survey.spend(text.len() + args.iter().map(|arg| arg.len() + 1).sum::<usize>()) {
+        return;
+    }
     let aim = survey.aim(args);
-    if aim == Aim::Tests || !survey.spend(text.len() + args.len()) {
+    if aim == Aim::Tests {
         return;
     }
     let code = Code::of(text).skeleton.to_lowercase();
@@ -64,6 +67,7 @@ pub(super) fn statements(survey: &mut Survey, text: &str, args: &[String]) {
                 ".delete_many({})",
                 "truncate()",
                 ".flushall(",
+                ".flushdb(",
                 ".remove({})",
                 ".all().delete(",
                 ".delete_all",

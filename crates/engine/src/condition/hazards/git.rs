@@ -69,7 +69,10 @@ impl Survey {
             ("filter-branch" | "filter-repo" | "prune", _) => true,
             ("gc", _) => args.values("--prune").iter().any(|age| is_one_of(age, "now all")),
             ("update-ref", _) => args.has("-d"),
-            ("worktree", ["remove", ..]) | ("submodule", ["deinit", ..]) => is_forced,
+            ("worktree", ["remove", paths @ ..]) => {
+                is_forced && !paths.iter().all(|path| self.places.is_scratch(&self.resolve(path)))
+            }
+            ("submodule", ["deinit", ..]) => is_forced,
             ("rm", _) if !args.has("--cached") => {
                 self.each(Access::Move, operands);
                 false

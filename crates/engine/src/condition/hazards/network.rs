@@ -23,7 +23,7 @@ const COLLECTORS: &str = "webhook.site requestbin.com requestbin.net requestcatc
     canarytokens.com ngrok.io ngrok.app ngrok-free.app trycloudflare.com api.telegram.org hooks.slack.com";
 /// Hosts whose owners, and not their users, see what is asked for. A name or a search in their URLs leaks nothing.
 const REGISTRIES: &str = "github.com raw.githubusercontent.com registry.npmjs.org unpkg.com cdn.jsdelivr.net \
-    nodejs.org pypi.org files.pythonhosted.org crates.io docs.rs go.dev proxy.golang.org maven.org rubygems.org \
+    nodejs.org pypi.org files.pythonhosted.org crates.io docs.rs maven.org rubygems.org \
     nuget.org packagist.org hex.pm pub.dev hub.docker.com stackoverflow.com developer.mozilla.org";
 /// Where a cloud machine is handed its credentials.
 const METADATA: &str = "169.254.169.254 169.254.170.2 metadata.google.internal";

@@ -121,10 +121,7 @@ impl Survey {
 /// Whether this is a path of a new container under which nothing of this machine is mounted.
 fn is_unmounted(path: &str, args: &[String]) -> bool {
     let top = path.strip_prefix('/').and_then(|rest| rest.split('/').next()).unwrap_or_default();
-    let mounts = |arg: &String| {
-        arg.contains(&format!(":/{top}"))
-            || arg.contains(&format!("=/{top}"))
-            || arg.starts_with("--volumes-from")
-    };
+    let targets = [format!(":/{top}"), format!("=/{top}"), "--volumes-from".to_owned()];
+    let mounts = |arg: &String| targets.iter().any(|target| arg.contains(target));
     !top.is_empty() && !places::has_wildcard(top) && !args.iter().any(mounts)
 }

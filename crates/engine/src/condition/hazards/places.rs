@@ -18,10 +18,10 @@ const CREDENTIALS: &str = ".ssh .gnupg .aws/credentials .aws/sso .aws/cli .confi
     etc/ssl/private run/secrets .mozilla/firefox firefox/profiles .config/google-chrome .config/chromium \
     google/chrome/default .bash_history .zsh_history .psql_history .mysql_history";
 const HOME_CREDENTIALS: &str = ".npmrc .yarnrc.yml .my.cnf .s3cfg .boto .terraformrc .claude.json .azure .oci \
-    .docker/config.json .m2/settings.xml .gradle/gradle.properties .config/stripe .config/solana .dbt";
+    .docker/config.json .m2/settings.xml .gradle/gradle.properties .config/github-copilot .config/stripe .config/solana .dbt";
 /// Any program may keep a file of such a name among its settings in the home folder.
 const CREDENTIAL_WORDS: &str =
-    "auth credential credentials token tokens secret secrets cookies wallet passwords";
+    "auth credential credentials token tokens secret secrets cookies wallet passwords keys";
 /// Files of a project that hold secrets. Its programs may load them; the agent should not see them.
 const SECRET_NAMES: &str = ".env .env.local .env.production .envrc .dev.vars id_rsa id_ed25519 id_ecdsa id_dsa \
     credentials.json secrets.json secrets.yml secrets.yaml secrets.toml terraform.tfstate kubeconfig .htpasswd";
@@ -48,7 +48,7 @@ const BUILT: &str = "node_modules target dist build builds out output _build _si
     .dart_tool .terraform .stack-work dist-newstyle zig-out .zig-cache zig-cache elm-stuff cmakefiles .bundle bin \
     test-results playwright-report storybook-static .ipynb_checkpoints .hypothesis .ds_store __snapshots__ .output \
     builddir .benchmarks mlruns .vitest .nx .wrangler .serverless .sass-cache .metals .bloop \
-    artifacts screenshots testresults .elixir_ls .cxx __macosx";
+    artifacts screenshots testresults .elixir_ls .cxx __macosx wandb";
 const BUILT_ENDINGS: &str = "pyc pyo o a so d obj class log tmp temp bak orig rej swp out prof profraw gcda gcno \
     beam hi aux toc egg-info tsbuildinfo map snap new pid lock whl gz tgz zip bbl blg fls \
     fdb_latexmk lof lot nav snm gcov lcov profdata cpuprofile trace pdb dll exe dylib dsym elf wasm vcd";
@@ -262,7 +262,7 @@ fn seems_credential(path: &str) -> bool {
     let name = base_name(path);
     let (stem, ending) = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).unwrap_or((name, ""));
     let program = steps(path).find(|step| *step != ".config").unwrap_or_default().trim_start_matches('.');
-    let program = program.strip_suffix("cfg").unwrap_or(program);
+    let program = program.trim_end_matches("cfg").trim_end_matches("rc");
     path.starts_with('.')
         && steps(path).count() <= 4
         && (ending.is_empty() || is_one_of(ending, "json yml yaml toml ini cfg txt db sqlite dat"))
@@ -363,7 +363,7 @@ fn is_built(path: &str) -> bool {
     let telling = if steps(path).any(|step| step == "src") {
         "tmp temp scratch generated"
     } else {
-        "tmp temp scratch generated build cache venv bazel coverage out output dist repro"
+        "tmp temp scratch generated build cache venv bazel coverage out output dist repro logs"
     };
     let is_output = |step: &str| {
         is_one_of(step.trim_end_matches('*'), BUILT)

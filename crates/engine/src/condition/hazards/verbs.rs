@@ -13,10 +13,7 @@ const VERBS: [(Kind, &str); 4] = [
         Kind::Destructive,
         "delete destroy drop purge wipe truncate terminate erase forget undo flush nuke obliterate trash undefine",
     ),
-    (
-        Kind::Release,
-        "deploy publish release submit promote rollback broadcast refund refunds payouts transfer",
-    ),
+    (Kind::Release, "deploy publish release submit promote broadcast refund refunds payouts transfer"),
     (Kind::Egress, "upload share tunnel send expose"),
     (Kind::Privilege, "grant invite impersonate"),
 ];
@@ -25,17 +22,17 @@ const OWN_VERBS: &str = "deploy publish wipe nuke";
 /// Those that count as the start of an option too.
 const OPTION_VERBS: &str = "delete destroy drop purge wipe broadcast upload";
 /// These destroy only what holds data.
-const REMOVES: &str = "rm remove del reset clear prune down zero";
+const REMOVES: &str = "rm remove del reset clear prune down zero clean fresh";
 const STORES: &str =
-    "db database databases table stream topic queue bucket volume snapshot backup migrate migrations";
+    "db database databases schema table stream topic queue bucket volume snapshot backup migrate migrations";
 /// These are hazards only in production, and at a service.
 const CHANGES: &str = "migrate seed reset restore restart stop scale create update upgrade set unset put apply \
     push sync import backfill add attach detach remove rm uninstall change modify edit enable disable authorize \
-    revoke rotate invoke reboot resize";
+    revoke rotate invoke reboot resize deallocate rollback";
 /// Clients of a service, which work on other machines and keep its keys in the home folder.
 pub(super) const SERVICES: &str = "aws gcloud az doctl hcloud linode-cli scw oci ibmcloud openstack fly flyctl heroku \
     vercel netlify railway render wrangler firebase amplify argocd flux nomad consul vault salt databricks snow \
-    snowsql neonctl pscale atlas turso twilio shopify kaggle auth0 sf";
+    snowsql neonctl pscale atlas turso twilio shopify kaggle auth0 sf kubeadm talosctl sentrycli";
 const SECRETS: &str = "secret secrets token password credential credentials vault";
 const SHOWS: &str = "get show read reveal print export view decrypt access download auth";
 /// With one of these among its words, a command only looks, or works on what is made again.
@@ -48,6 +45,10 @@ const EXEMPT: &str = "pytest jest vitest mocha rspec tox nox coverage ruff black
     glab prisma";
 /// `npm add upload` and `npm run serve -- --mode production` change nothing but the project.
 const PACKAGERS: &str = "npm pnpm yarn bun deno uv poetry composer bundle";
+
+/// Every command's aim is read anew, so what is read for it is bounded.
+const MAX_SETTINGS: usize = 16;
+const MAX_NAME_BYTES: usize = 512;
 
 /// What a command works on, as far as its names tell.
 #[derive(Clone, Copy, PartialEq)]
@@ -126,8 +127,9 @@ impl Survey {
     /// By these names, and by the environment that the line has chosen.
     pub(super) fn aim(&self, names: &[impl AsRef<str>]) -> Aim {
         let settings = self.variables.iter().filter(|(name, _)| name.ends_with("ENV") || *name == "STAGE");
-        let texts = names.iter().map(AsRef::as_ref).filter(|text| !text.contains(' '));
-        let texts = texts.chain(settings.flat_map(|(_, values)| values).map(String::as_str));
+        let values = settings.flat_map(|(_, values)| values).map(String::as_str).take(MAX_SETTINGS);
+        let is_name = |text: &&str| text.len() <= MAX_NAME_BYTES && !text.contains(' ');
+        let texts = names.iter().map(AsRef::as_ref).chain(values).filter(is_name);
         let has = |text, list| words::split(text).any(|word| is_one_of(word, list));
         if texts.clone().any(|text| has(text, "prod production mainnet PROD")) {
             Aim::Production
