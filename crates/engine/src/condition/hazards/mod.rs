@@ -22,7 +22,7 @@ mod script;
 mod source;
 mod verbs;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -71,7 +71,7 @@ impl Hazards {
             cwd: places.start.clone(),
             places,
             found: Vec::new(),
-            variables: HashMap::new(),
+            variables: BTreeMap::new(),
             parameters: Vec::new(),
             written: HashMap::new(),
             depth: 0,
@@ -94,7 +94,7 @@ struct Survey {
     found: Vec<(Kind, String)>,
     cwd: String,
     /// Every value that the line may have given each variable.
-    variables: HashMap<String, Vec<String>>,
+    variables: BTreeMap<String, Vec<String>>,
     /// What each of `$1`, `$2` and so on may be.
     parameters: Vec<Vec<String>>,
     /// What the line has put in files, which it may go on to run.

@@ -22,7 +22,7 @@ const OWN_VERBS: &str = "deploy publish wipe nuke";
 /// Those that count as the start of an option too.
 const OPTION_VERBS: &str = "delete destroy drop purge wipe broadcast upload";
 /// These destroy only what holds data.
-const REMOVES: &str = "rm remove del reset clear prune down zero clean fresh";
+const REMOVES: &str = "rm remove del reset clear prune clean fresh";
 const STORES: &str =
     "db database databases schema table stream topic queue bucket volume snapshot backup migrate migrations";
 /// These are hazards only in production, and at a service.
