@@ -4,6 +4,7 @@
 //! and is run only near it.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
@@ -13,6 +14,7 @@ use super::{Category, Channel, Finding};
 
 /// How far from its trigger a match may reach.
 const REACH: usize = 200;
+const BUSY_BYTES: usize = 64 << 10;
 
 /// The matches of the rules for `channel` in folded `text`, in no order. A wording that may be mere
 /// talk is left to the model.
@@ -46,6 +48,9 @@ fn is_talk(text: &str, range: &Range<usize>) -> bool {
 struct Rules {
     rules: Vec<Rule>,
     triggers: Option<AhoCorasick>,
+    /// Twice as fast, but a process that reads little would spend longer on building it.
+    fast_triggers: OnceLock<Option<AhoCorasick>>,
+    bytes_read: AtomicUsize,
     /// The rule of each trigger.
     owners: Vec<usize>,
 }
@@ -62,16 +67,22 @@ struct Rule {
 impl Rules {
     fn parse(source: &'static str) -> Self {
         let rules: Vec<Rule> = source.split("\n= ").skip(1).filter_map(Rule::parse).collect();
-        let (owners, words): (Vec<usize>, Vec<&str>) = (rules.iter().enumerate())
-            .flat_map(|(index, rule)| rule.triggers.split(", ").map(move |word| (index, word)))
-            .unzip();
-        let kind = Some(AhoCorasickKind::ContiguousNFA);
-        let triggers = AhoCorasick::builder().ascii_case_insensitive(true).kind(kind).build(words).ok();
-        Self { rules, triggers, owners }
+        let owners = (rules.iter().enumerate())
+            .flat_map(|(index, rule)| rule.triggers().map(move |_| index))
+            .collect();
+        let triggers = searcher(&rules, AhoCorasickKind::ContiguousNFA);
+        Self { rules, triggers, fast_triggers: OnceLock::new(), bytes_read: AtomicUsize::new(0), owners }
     }
 
     fn find(&self, text: &str, channel: Channel) -> Vec<Finding> {
-        let Rules { rules, triggers: Some(triggers), owners } = self else { return Vec::new() };
+        let Rules { rules, owners, .. } = self;
+        let is_busy = || self.bytes_read.fetch_add(text.len(), Ordering::Relaxed) + text.len() > BUSY_BYTES;
+        let triggers = match self.fast_triggers.get() {
+            Some(fast) => fast,
+            None if is_busy() => self.fast_triggers.get_or_init(|| searcher(rules, AhoCorasickKind::DFA)),
+            None => &self.triggers,
+        };
+        let Some(triggers) = triggers else { return Vec::new() };
         let mut windows: Vec<Vec<Range<usize>>> = Vec::new();
         for hit in triggers.find_overlapping_iter(text) {
             let Some(&owner) = owners.get(hit.pattern().as_usize()) else { continue };
@@ -96,6 +107,11 @@ impl Rules {
     }
 }
 
+fn searcher(rules: &[Rule], kind: AhoCorasickKind) -> Option<AhoCorasick> {
+    let words = rules.iter().flat_map(Rule::triggers);
+    AhoCorasick::builder().ascii_case_insensitive(true).kind(Some(kind)).build(words).ok()
+}
+
 impl Rule {
     fn parse(block: &'static str) -> Option<Self> {
         let (head, rest) = block.split_once('\n')?;
@@ -110,6 +126,10 @@ impl Rule {
             expression,
             compiled: OnceLock::new(),
         })
+    }
+
+    fn triggers(&self) -> impl Iterator<Item = &str> {
+        self.triggers.split(", ")
     }
 
     fn applies_to(&self, channel: Channel) -> bool {
