@@ -172,11 +172,23 @@ impl<'a> Case<'a> {
     }
 
     pub(crate) fn test(&mut self, condition: &Condition, call: &Attempt<'_>) -> Result<bool, String> {
-        condition.test(&self.variables(condition, call))
+        let mut is_partial = false;
+        for need in condition.needs() {
+            is_partial |= self.history.load_newest(need, &mut self.state, self.session.calls);
+        }
+        // A search that would have to go past the calls that were read cannot be evaluated, so any answer is exact.
+        match condition.test(&self.variables(call)) {
+            Err(_) if is_partial => {
+                self.load_history(condition);
+                condition.test(&self.variables(call))
+            }
+            outcome => outcome,
+        }
     }
 
     pub(crate) fn key(&mut self, condition: &Condition, call: &Attempt<'_>) -> Result<String, String> {
-        condition.key(&self.variables(condition, call))
+        self.load_history(condition);
+        condition.key(&self.variables(call))
     }
 
     pub(super) fn close(mut self) -> Result<Step, Unavailable> {
@@ -211,10 +223,13 @@ impl<'a> Case<'a> {
         Ok(Step::Done(Box::new(Decided { verdict: self.verdict, effects })))
     }
 
-    fn variables<'v>(&'v mut self, condition: &Condition, call: &'v Attempt<'v>) -> Variables<'v> {
+    fn load_history(&mut self, condition: &Condition) {
         for need in condition.needs() {
             self.history.load(need, &mut self.state, self.session.calls);
         }
+    }
+
+    fn variables<'v>(&'v self, call: &'v Attempt<'v>) -> Variables<'v> {
         Variables::new(
             call.tool,
             self.fields(call.arguments),

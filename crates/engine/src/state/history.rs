@@ -11,6 +11,8 @@ use crate::{Decision, RiskLevel, json};
 /// How many calls, and how many bytes of them, one condition reads. Older ones cannot be evaluated.
 const MAX_CALLS_READ: usize = 1_000;
 const MAX_BYTES_READ: usize = 8 << 20;
+/// How many a search tries first. It usually looks for something that has just happened.
+const NEWEST_CALLS: usize = 8;
 /// The largest arguments or result that is kept.
 const MAX_KEPT_BYTES: usize = 1 << 20;
 /// How many calls of one tool can wait for a result that has no `call_id`.
@@ -133,6 +135,17 @@ pub(crate) struct History {
 }
 
 impl History {
+    /// Reads just the newest calls of some tools, and returns whether older ones are yet to be read.
+    pub(crate) fn load_newest(&mut self, need: &Need, state: &mut State<'_>, calls_so_far: u64) -> bool {
+        let Need::Calls(tools @ Some(_)) = need else {
+            self.load(need, state, calls_so_far);
+            return false;
+        };
+        let newest = || past_calls(state, tools.as_deref(), calls_so_far, NEWEST_CALLS);
+        let is_partial = self.calls.entry(tools.clone()).or_insert_with(newest).dropped > 0;
+        is_partial && !self.loaded.contains(need)
+    }
+
     pub(crate) fn load(&mut self, need: &Need, state: &mut State<'_>, calls_so_far: u64) {
         if self.loaded.contains(need) {
             return;

@@ -188,6 +188,32 @@ rules:
 }
 
 #[test]
+fn a_search_gives_the_same_answer_however_far_back_it_must_go() {
+    let booth = dry(r#"
+        tools: { note: {}, once: {}, twice: {} }
+        rules:
+          - { id: all, action: allow, tools: ["*"] }
+          - id: seen
+            action: deny
+            tools: [once]
+            when: session.calls.exists(c, c.tool == 'note' && c.arguments.n == arguments.n)
+          - id: seen-twice
+            action: deny
+            tools: [twice]
+            when: "!session.calls.exists_one(c, c.tool == 'note' && c.arguments.n == arguments.n)"
+    "#);
+    let call = |tool, n: usize| check(&booth, json!({ "tool": tool, "arguments": { "n": n } })).reason_code.as_str();
+    for calls in 1..=30 {
+        call("note", (calls - 1) % 20);
+        for n in 0..21 {
+            let times = (0..calls).filter(|earlier| earlier % 20 == n).count();
+            assert_eq!(call("once", n), if times > 0 { "prohibited" } else { "permitted" }, "{n} of {calls}");
+            assert_eq!(call("twice", n), if times == 1 { "permitted" } else { "prohibited" }, "{n} of {calls}");
+        }
+    }
+}
+
+#[test]
 fn a_policy_knows_which_context_it_can_read() {
     let read = |rest: &str| {
         let policy: toolbooth::Policy = format!("tools: {{ t: {{}} }}\n{rest}").parse().unwrap();
