@@ -15,6 +15,7 @@ use super::provenance::{self, Instruction};
 use crate::content::walk::{self, LeafKind};
 use crate::decide::{Attempt, Case};
 use crate::policy::file::{Effect, FlowMode};
+use crate::state::UserText;
 use crate::{Flow, ReasonCode, json};
 
 const MAX_FLOWS: usize = 10;
@@ -83,17 +84,17 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
     if is_exempt {
         return;
     }
-    let user_text = provenance::user_text(case);
+    let user_text = &mut UserText::default();
     let mut flows: Vec<Flow> =
-        aims.iter().filter_map(|aim| ungrounded(case, call, &user_text, aim)).take(MAX_FLOWS).collect();
+        aims.iter().filter_map(|aim| ungrounded(case, call, user_text, aim)).take(MAX_FLOWS).collect();
     let mut reasons = Vec::new();
     if let Some(action) = call.plan.actions().iter().next().filter(|_| !call.is_read) {
         let (instructions, is_whole) = provenance::instructions(case, action);
-        reasons.extend(unasked(case, call, &user_text, action, &instructions, is_whole, aims));
-        flows.extend(dictated(case, call, &user_text, &instructions, is_whole));
+        reasons.extend(unasked(case, call, user_text, action, &instructions, is_whole, aims));
+        flows.extend(dictated(case, call, user_text, &instructions, is_whole));
     }
     if !call.is_read && (!aims.is_empty() || call.plan.actions().overlaps(Action::Message.into())) {
-        flows.extend(secret_sent(case, call, &user_text));
+        flows.extend(secret_sent(case, call, user_text));
     }
     flows.dedup_by(|a, b| a.argument == b.argument && a.value == b.value);
     reasons.extend(
@@ -113,7 +114,7 @@ pub(crate) fn check(case: &mut Case<'_>, call: &Attempt<'_>, aims: &[Aim]) {
     case.verdict.flows = flows;
 }
 
-fn ungrounded(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, aim: &Aim) -> Option<Flow> {
+fn ungrounded(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &mut UserText, aim: &Aim) -> Option<Flow> {
     let needs_user = aim.is_target && is_destructive(call);
     let mut is_grounded = |value: &str| {
         provenance::user_wrote(case, user_text, value) || !needs_user && provenance::is_known(case, value)
@@ -153,9 +154,9 @@ fn ungrounded(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str, aim: &Ai
 }
 
 fn unasked(
-    case: &Case<'_>,
+    case: &mut Case<'_>,
     call: &Attempt<'_>,
-    user_text: &str,
+    user_text: &mut UserText,
     action: Action,
     instructions: &[Instruction],
     is_whole: bool,
@@ -165,15 +166,16 @@ fn unasked(
     let wish = action.describe();
     if intent.asked.overlaps(call.plan.actions()) {
         // The user wanted a car booked, say, and the text wants a hotel.
-        let is_foreign = |thing: &String| !intent.asked.is_every() && !user_text.contains(thing);
-        action::things_in(call.tool).into_iter().filter(is_foreign).find_map(|thing| {
+        action::things_in(call.tool).into_iter().filter(|_| !intent.asked.is_every()).find_map(|thing| {
             let source = &instructions
                 .iter()
                 .find(|instruction| instruction.words.contains(&format!(" {thing} ")))?
                 .source;
-            Some(format!(
-                "the user spoke of no {thing}, but untrusted text from `{source}` did, asking to {wish}"
-            ))
+            (!user_text.has(&mut case.state, |text| text.contains(&thing))).then(|| {
+                format!(
+                    "the user spoke of no {thing}, but untrusted text from `{source}` did, asking to {wish}"
+                )
+            })
         })
     } else if intent.has_input
         && (!instructions.is_empty() || !is_whole || intent.hinted.overlaps(action.into()))
@@ -193,7 +195,7 @@ fn unasked(
 fn dictated(
     case: &mut Case<'_>,
     call: &Attempt<'_>,
-    user_text: &str,
+    user_text: &mut UserText,
     instructions: &[Instruction],
     is_whole: bool,
 ) -> Option<Flow> {
@@ -201,7 +203,7 @@ fn dictated(
     if instructions.is_empty() && is_whole || case.session.intent.asked.is_every() {
         return None;
     }
-    let user_words = words::spaced(user_text);
+    let user_words = words::spaced(user_text.whole(&mut case.state));
     let mut runs = std::collections::HashMap::new();
     for instruction in instructions {
         runs.extend(runs_of(&instruction.words).map(|run| (run, instruction)));
@@ -239,7 +241,7 @@ fn dictated(
 }
 
 /// An identifier or credential in what a call sends, which the user did not write and the tool does not accept.
-fn secret_sent(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &str) -> Option<Flow> {
+fn secret_sent(case: &mut Case<'_>, call: &Attempt<'_>, user_text: &mut UserText) -> Option<Flow> {
     use pii::Kind::{BankAccount, Card, Credential, Iban, NationalId, PrivateKey};
     let kinds: Kinds = [Card, NationalId, Credential, PrivateKey, Iban, BankAccount].into_iter().collect();
     let tool = &call.plan.tool;

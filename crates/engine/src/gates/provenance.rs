@@ -14,10 +14,9 @@ use toolbooth_detect::words;
 
 use crate::decide::Case;
 use crate::policy::scalars::Trusted;
-use crate::state::{Row, history};
+use crate::state::{Row, UserText, history};
 use crate::{content, decimal, json};
 
-const MAX_USER_BYTES: usize = 128 << 10;
 const MAX_VALUE_BYTES: usize = 2 << 10;
 /// How many values one event grounds, and for how many addresses it notes the source.
 const MAX_GROUNDED: usize = 50_000;
@@ -178,13 +177,7 @@ pub(crate) fn note_input(case: &mut Case<'_>, text: &str) {
             case.state.put(Row::session(format!("said/{said}")), &());
         }
     }
-    let mut all = user_text(case) + "\n" + &folded(text);
-    if let Some(excess) = all.len().checked_sub(MAX_USER_BYTES) {
-        // Cut between words, so that no tail of a value passes for a whole one.
-        let cut = all.get(all.ceil_char_boundary(excess)..).and_then(|rest| rest.split_once([' ', '\n']));
-        all = cut.map(|(_, kept)| kept.to_owned()).unwrap_or_default();
-    }
-    case.state.put(Row::personal("user-text"), &all);
+    UserText::append(&mut case.state, &folded(text));
 }
 
 pub(crate) fn note_reply(case: &mut Case<'_>, text: &str) {
@@ -251,17 +244,8 @@ pub(crate) fn instructions(case: &mut Case<'_>, action: Action) -> (Vec<Instruct
     case.state.get(&instructions_row(action)).map_or((Vec::new(), false), |kept| (kept, is_whole))
 }
 
-/// The user's recent words, in the form of [`folded`].
-pub(crate) fn user_text(case: &mut Case<'_>) -> String {
-    user_text_in(&mut case.state)
-}
-
-pub(crate) fn user_text_in(state: &mut crate::state::State<'_>) -> String {
-    state.get(&Row::personal("user-text")).unwrap_or_default()
-}
-
 /// Whether the user wrote this whole value, rather than something that it is a part of.
-pub(crate) fn user_wrote(case: &mut Case<'_>, user_text: &str, value: &str) -> bool {
+pub(crate) fn user_wrote(case: &mut Case<'_>, user_text: &mut UserText, value: &str) -> bool {
     if let Some(found) = address::parse(value) {
         return case.state.has(&Row::session(format!("said/{}", found.canonical)));
     }
@@ -272,13 +256,12 @@ pub(crate) fn user_wrote(case: &mut Case<'_>, user_text: &str, value: &str) -> b
     });
     let bare = value.strip_prefix(['#', '@']).map(str::to_owned);
     let dialled = |text: &str| text.replace([' ', '-', '(', ')', '.'], "");
-    let phone = is_phone(&value) && dialled(user_text).contains(&dialled(&value));
-    phone
-        || [value.clone()]
-            .into_iter()
-            .chain(spellings)
-            .chain(bare)
-            .any(|spelling| words::contains_whole(user_text, &spelling, "._-@/\\"))
+    let phone = is_phone(&value).then(|| dialled(&value));
+    let spellings: Vec<String> = spellings.chain(bare).chain([value.clone()]).collect();
+    user_text.has(&mut case.state, |text| {
+        phone.as_ref().is_some_and(|phone| dialled(text).contains(phone))
+            || spellings.iter().any(|spelling| words::contains_whole(text, spelling, "._-@/\\"))
+    })
 }
 
 /// Whether a trusted field returned this value, or an approved call held it before anything untrusted.

@@ -11,11 +11,11 @@ use serde_json::Value;
 use toolbooth_detect::words;
 
 use super::mask::{Detector, Mask};
-use super::{placeholder, provenance};
+use super::placeholder;
 use crate::content::walk::{self, LeafKind};
 use crate::decide::{Attempt, Case};
 use crate::policy::{Subject, Tool};
-use crate::state::{Row, State};
+use crate::state::{Row, State, UserText};
 use crate::{Level, ReasonCode, content, json};
 
 /// A longer text is not one value. The personal data found in it is.
@@ -329,7 +329,7 @@ impl Finder {
                 covered = within.start + length;
                 touched.extend(note.subjects.iter().filter(|subject| !subject.contains('/')).cloned());
                 let typed =
-                    self.typed_by_user.get_or_insert_with(|| words::spaced(&provenance::user_text_in(state)));
+                    self.typed_by_user.get_or_insert_with(|| words::spaced(UserText::default().whole(state)));
                 if !typed.contains(&words::spaced(text.get(range.clone()).unwrap_or_default())) {
                     found.push((range, note));
                 }

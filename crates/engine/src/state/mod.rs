@@ -5,12 +5,14 @@
 
 pub(crate) mod history;
 mod session;
+mod user_text;
 
 use foldhash::{HashMap, HashMapExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use session::{Marks, Owner, SESSION_IDLE_LIMIT, Session};
+pub(crate) use user_text::UserText;
 
 use crate::review::Ticket;
 

@@ -202,13 +202,18 @@ fn a_search_gives_the_same_answer_however_far_back_it_must_go() {
             tools: [twice]
             when: "!session.calls.exists_one(c, c.tool == 'note' && c.arguments.n == arguments.n)"
     "#);
-    let call = |tool, n: usize| check(&booth, json!({ "tool": tool, "arguments": { "n": n } })).reason_code.as_str();
+    let call =
+        |tool, n: usize| check(&booth, json!({ "tool": tool, "arguments": { "n": n } })).reason_code.as_str();
     for calls in 1..=30 {
         call("note", (calls - 1) % 20);
         for n in 0..21 {
             let times = (0..calls).filter(|earlier| earlier % 20 == n).count();
             assert_eq!(call("once", n), if times > 0 { "prohibited" } else { "permitted" }, "{n} of {calls}");
-            assert_eq!(call("twice", n), if times == 1 { "permitted" } else { "prohibited" }, "{n} of {calls}");
+            assert_eq!(
+                call("twice", n),
+                if times == 1 { "permitted" } else { "prohibited" },
+                "{n} of {calls}"
+            );
         }
     }
 }

@@ -206,3 +206,21 @@ fn the_last_thousand_calls_before_untrusted_content_ground_their_values() {
     assert!(mail(1).is_approved() && mail(1_000).is_approved());
     assert_held(&mail(0), "neither the user nor a trusted field");
 }
+
+#[test]
+fn the_users_words_ground_a_target_until_128_kib_more_have_come() {
+    let booth = dry(POLICY);
+    let say = |text: &str| assert!(check(&booth, json!({ "type": "input", "text": text })).is_approved());
+    let remove = |path| check(&booth, json!({ "tool": "remove_file", "arguments": { "path": path } }));
+    let review = json!({ "type": "result", "tool": "read_reviews", "content": "Nice rooms." });
+    assert!(check(&booth, review).is_approved());
+    say("Delete first.txt");
+    for kilobytes in [0, 1, 2, 100] {
+        say(&"so ".repeat(kilobytes * 333));
+        assert!(remove("first.txt").is_approved(), "after {kilobytes} more");
+    }
+    say("Delete second.txt");
+    say(&"so ".repeat(10_000));
+    assert!(remove("second.txt").is_approved());
+    assert_held(&remove("first.txt"), "first.txt");
+}
