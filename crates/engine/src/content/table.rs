@@ -24,10 +24,13 @@ impl<'a> Table<'a> {
     /// The table in `text`, if one of its first lines has a cell that `is_known` as a column's name.
     pub(crate) fn find(text: &'a str, is_known: &dyn Fn(&str) -> bool) -> Option<Self> {
         let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
-        for line in ended_lines(text.get(start..)?).take(MAX_TITLE_LINES) {
-            if line.len() > MAX_HEADER_BYTES {
+        // Where lines end in LF, a lone CR is a progress bar's.
+        let (end, mut titles) = (if text.contains('\n') { '\n' } else { '\r' }, 0);
+        for line in ended_lines(text.get(start..)?) {
+            if titles == MAX_TITLE_LINES || start + line.len() > (titles + 1) * MAX_HEADER_BYTES {
                 break;
             }
+            titles += usize::from(line.ends_with(end));
             // Building a reader costs more than this first look.
             if !line
                 .split(|c| c == '"' || u8::try_from(c).is_ok_and(|byte| DELIMITERS.contains(&byte)))
@@ -55,6 +58,21 @@ impl<'a> Table<'a> {
             start += line.len();
         }
         None
+    }
+
+    /// The first table below any amount of text: a line that names such a column, above one with as many cells.
+    pub(crate) fn anywhere(text: &'a str, is_known: &dyn Fn(&str) -> bool) -> Option<Self> {
+        let mut end = 0;
+        ended_lines(text).find_map(|line| {
+            end += line.len();
+            let next = text.get(end..)?.split(['\r', '\n']).next()?;
+            let is_header = |&delimiter: &u8| {
+                let count = |line: &str| memchr::memchr_iter(delimiter, line.as_bytes()).count();
+                (1..=count(next)).contains(&count(line))
+                    && line.split(char::from(delimiter)).any(|name| is_known(name.trim().trim_matches('"')))
+            };
+            Self::read(text, end - line.len(), DELIMITERS.into_iter().find(is_header)?)
+        })
     }
 
     /// The table that `text` is, going by its shape alone: short names above rows of as many cells.

@@ -129,7 +129,11 @@ impl<'a> Masker<'a> {
         let has_fields = !self.tool.file.fields.is_empty();
         let declared =
             has_fields.then(|| Table::find(text, &|name| self.tool.field_level(name).is_some())).flatten();
-        let Some(table) = declared.or_else(|| Table::regular(text)) else { return Vec::new() };
+        let further_down =
+            || self.hides_fields.then(|| Table::anywhere(text, &|name| self.is_hidden_field(name)))?;
+        let Some(table) = declared.or_else(further_down).or_else(|| Table::regular(text)) else {
+            return Vec::new();
+        };
         let names = table.names();
         let hidden: Vec<bool> = names.iter().map(|&name| self.is_hidden([name].into_iter())).collect();
         let mut masks = Vec::new();

@@ -65,6 +65,9 @@ fn a_hidden_field_is_masked_in_every_shape_and_nothing_else_changes() {
     for (text, expected) in [
         ("\u{feff}desk;Salary\r\nnorth;\"81;234\"\r\n", "\u{feff}desk;Salary\r\nnorth;\"#\"\r\n"),
         ("desk,salary\rnorth,81234\r  \rsouth,7\r", "desk,salary\rnorth,#\r  \rsouth,#\r"),
+        ("1%\r2%\r3%\r4%\r5%\r6%\nsalary\n81234\n", "1%\r2%\r3%\r4%\r5%\r6%\nsalary\n#\n"),
+        ("a\nb\nc\nd\ne\nf\ndesk;salary\nnorth;81234", "a\nb\nc\nd\ne\nf\ndesk;salary\nnorth;#"),
+        ("a\nb\nc\nd\ne\nOn hours, salary, and\nleave.", "a\nb\nc\nd\ne\nOn hours, salary, and\nleave."),
         ("Report\n\ndesk,salary\nnorth,81234", "Report\n\ndesk,salary\nnorth,#"),
         (
             "| desk | salary |\n|---|---|\n| north | 81234 |\n",
