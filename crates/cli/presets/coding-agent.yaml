@@ -32,6 +32,7 @@ tools:
   google_web_search: *reads
   Bash: &runs { mask: [private_key], screening: medium, screen_arguments: false, on_flag: annotate }
   PowerShell: *runs
+  Monitor: *runs
   Shell: *runs
   run_shell_command: *runs
   "mcp_*": *runs

@@ -7,6 +7,7 @@ pub(crate) mod locations;
 use std::io::{Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -76,6 +77,11 @@ pub(crate) struct Arguments {
     deadline: Period,
 }
 
+/// The reply if no verdict comes. After a call, the exit status alone would leave the result with the agent.
+static ON_FAILURE: OnceLock<Option<Value>> = OnceLock::new();
+const FAILED: &str =
+    "toolbooth: the guard failed, so this is blocked. Tell the user to run `toolbooth doctor`.";
+
 pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
     let (host, arguments) = match command {
         Command::Install(arguments) => return install::install(&arguments, options),
@@ -85,11 +91,13 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Cursor(arguments) => (Host::Cursor, arguments),
         Command::Gemini(arguments) => (Host::Gemini, arguments),
     };
-    let mut request = None;
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         block_after(arguments.deadline.0.unsigned_abs())?;
-        request = read(host, options)?;
-        request.iter_mut().for_each(|request| request.can_ask &= !arguments.no_ask);
+        let mut request = read(host, options)?;
+        if let Some(request) = &mut request {
+            request.can_ask &= !arguments.no_ask;
+            ON_FAILURE.get_or_init(|| Reply::Block(FAILED.into()).encode(request).filter(|_| !options.json));
+        }
         match &request {
             Some(request) => respond(host, request, &arguments, options),
             // With `failClosed`, Cursor takes silence for a failure.
@@ -101,11 +109,7 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
     };
     output::warn("this is blocked, because the guard failed:");
     output::report(&error);
-    // After a call, the exit status alone would leave the result with the agent.
-    let withheld = Reply::Block(
-        "toolbooth: the guard failed, so this is blocked. Tell the user to run `toolbooth doctor`.".into(),
-    );
-    drop(print(request.filter(|_| !options.json).and_then(|request| withheld.encode(&request))));
+    drop(print(ON_FAILURE.get().cloned().flatten()));
     Ok(BLOCK)
 }
 
@@ -118,6 +122,7 @@ fn block_after(deadline: Duration) -> std::io::Result<()> {
     let watch = move || {
         std::thread::sleep(deadline);
         output::warn(&format!("this is blocked, because there was no verdict within {deadline:?}"));
+        drop(print(ON_FAILURE.get().cloned().flatten()));
         std::process::exit(BLOCK as i32);
     };
     std::thread::Builder::new().stack_size(64 << 10).spawn(watch).map(drop)

@@ -130,6 +130,19 @@ fn any_failure_blocks() {
     assert_eq!(stalled.wait().unwrap().code(), Some(2));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_result_is_withheld_when_the_deadline_passes() {
+    let scratch = Scratch::new("");
+    // Nobody writes to it, so the policy never comes.
+    assert!(Command::new("mkfifo").arg(scratch.0.path().join("slow.yaml")).status().unwrap().success());
+    let result = result_payload(Host::ClaudeCode, "Bash", json!({}), json!({ "stdout": "secret" }));
+    let ran = scratch.run("hook claude-code --policy slow.yaml --deadline 2s", result.to_string());
+    assert!(ran.status == 2 && ran.err.contains("no verdict within"), "{}", ran.err);
+    let shown = ran.rows()[0]["hookSpecificOutput"]["updatedToolOutput"].to_string();
+    assert!(shown.contains("the guard failed") && !shown.contains("secret"), "{shown}");
+}
+
 #[test]
 fn payloads_are_read_as_hosts_write_them() {
     let scratch = Scratch::new(PRESET);

@@ -108,7 +108,8 @@ impl Request {
             _ => return Err(invalid("the payload names a tool, in an event that toolbooth does not know")),
         };
         let can_ask = match host {
-            Host::ClaudeCode => true,
+            // In its auto mode, this one runs without a prompt.
+            Host::ClaudeCode => text(&payload, "tool_name") != Some("SubagentHandback"),
             Host::Gemini => text(&payload, "tool_name").is_some_and(|tool| GEMINI_ASKS.contains(&tool)),
             Host::Codex | Host::Cursor => false,
         };
