@@ -171,13 +171,21 @@ def test_resources_and_prompts_are_judged_like_results(connect, method, result):
         says(TAINTED, isError=True),
         says("done", structuredContent={"notes": [{"body": TAINTED}]}),
         says("done", _meta={"note": TAINTED}),
+        says("done", icons=[{"src": TAINTED}]),
         {"result": {"content": [{"type": "resource", "resource": {"uri": "note://1", "text": TAINTED}}]}},
         {"error": {"code": 1, "message": TAINTED, "data": {"detail": TAINTED}}},
     ],
-    ids=["failed call", "structured", "_meta", "embedded resource", "protocol error"],
+    ids=["failed call", "structured", "_meta", "icons", "embedded resource", "protocol error"],
 )
 def test_every_shape_of_answer_is_judged(connect, answer):
     assert_cleaned(connect({"tools/call": [[answer]]}).request("tools/call", name="read_note"))
+
+
+def test_a_subscription_that_the_server_cancels_ends(connect):
+    cancel = '{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": $ID}}'
+    wire = connect({"subscriptions/listen": [[{"print": cancel}]]})
+    listen = {"notifications": {"toolsListChanged": True}, "_meta": MODERN_META}
+    assert "error" in wire.request("subscriptions/listen", **listen)
 
 
 def test_an_unknown_role_gets_no_tools_calls_or_content(connect):

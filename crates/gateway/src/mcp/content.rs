@@ -98,7 +98,10 @@ impl Slots {
         for (key, member) in members {
             let mut slot = Slot { pointer: format!("{pointer}/{}", pointer_token(key)), is_base64: false };
             match &**key {
-                "requestState" | "icons" => continue,
+                "requestState" => continue,
+                "icons" if !member.to_string().contains(|c: char| c.is_whitespace() || c == '\\') => {
+                    continue;
+                }
                 framing if FRAMING.contains(&framing) && is_word(member) => continue,
                 "content" | "contents" | "messages" | "resource" | "annotations" => {
                     self.collect(member, slot.pointer, is_cut);

@@ -224,6 +224,12 @@ impl Process {
                 message::set(body, "/params/progressToken", waiter.token.clone()?);
                 Some(waiter)
             }
+            // A server may end a subscription by this alone. Without its waiter, the client's request ends too.
+            Message::Notification { method, body } if method == "notifications/cancelled" => {
+                let id = body.pointer("/params/requestId")?.to_string();
+                pending.requests.retain(|key, waiter| *key != id || !waiter.is_subscription);
+                None
+            }
             Message::Notification { method, .. } if method != "notifications/message" => None,
             Message::Notification { .. } | Message::Request { .. } => latest(),
         }
