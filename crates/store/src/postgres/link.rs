@@ -171,6 +171,8 @@ fn first_that_answers(url: &Url, runtime: &OwnRuntime) -> Result<(Client, Connec
         };
         let advice = if cause.contains("UnknownIssuer") {
             "; name its authority's PEM file as `sslrootcert`"
+        } else if cause.contains("invalid peer certificate") {
+            "; the server's certificate needs the host as a subjectAltName, and must not be an authority's"
         } else {
             ""
         };

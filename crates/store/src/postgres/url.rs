@@ -43,7 +43,7 @@ impl Url {
     /// No error quotes the URL, which can hold a password.
     pub(crate) fn parse(url: &str) -> Result<Self, Error> {
         let mut parts = Parts::of(url)?;
-        let (mode, root) = (parts.take("sslmode"), parts.take("sslrootcert").filter(|root| root != "system"));
+        let (mode, root) = (parts.take("sslmode"), parts.take("sslrootcert"));
         let [certificate, private_key] =
             ["sslcert", "sslkey"].map(|name| parts.take(name).map(PathBuf::from));
         if certificate.is_some() != private_key.is_some() {
@@ -62,7 +62,13 @@ impl Url {
             Some(_) => return Err(invalid("`sslmode` is one of disable, prefer, require and verify-full")),
         };
         for config in &mut configs {
-            config.ssl_mode(mode);
+            // PostgreSQL has no TLS on a socket file, and libpq ignores the mode there.
+            let is_socket = config.get_hosts().iter().any(|host| !matches!(host, Host::Tcp(_)));
+            config.ssl_mode(if is_socket && config.get_hostaddrs().is_empty() {
+                SslMode::Disable
+            } else {
+                mode
+            });
             if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
                 config.host("localhost");
             }
@@ -76,7 +82,7 @@ impl Url {
         Ok(Self {
             first: servers.next().ok_or_else(|| invalid("it names no host"))?,
             fallbacks: servers.collect(),
-            root_certificates: root.map(PathBuf::from),
+            root_certificates: root.filter(|root| root != "system").map(PathBuf::from),
             certificate,
             private_key,
         })
@@ -111,7 +117,7 @@ impl Url {
         };
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(match &self.root_certificates {
-            _ if self.first.0.get_ssl_mode() == SslMode::Disable => Vec::new(),
+            _ if self.servers().all(|server| server.0.get_ssl_mode() == SslMode::Disable) => Vec::new(),
             Some(path) => read(path)?,
             None => rustls_native_certs::load_native_certs().certs,
         });
@@ -242,6 +248,8 @@ mod tests {
             ("postgres://u:p@localhost,db.example/gate", SslMode::Require),
             ("postgres://localhost/gate?hostaddr=192.0.2.1", SslMode::Require),
             ("postgres://db.example/gate?sslmode=disable", SslMode::Disable),
+            ("postgres://localhost/gate?sslrootcert=system", SslMode::Require),
+            ("postgres://%2Frun%2Fpostgresql/gate?sslmode=require", SslMode::Disable),
             ("postgresql://u:p?q@127.0.0.1:5433/gate", SslMode::Disable),
             ("postgres://[::1]/gate?sslmode=verify-full&sslrootcert=/a%20b.pem", SslMode::Require),
         ] {
