@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use toolbooth_engine::judge::{Api, Judge};
 use ureq::http::HeaderMap;
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 
 const MAX_RESPONSE_BYTES: u64 = 4 << 20;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
@@ -104,10 +104,11 @@ fn is_cut(kind: ErrorKind) -> bool {
     matches!(kind, BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof)
 }
 
-/// The roots of `SSL_CERT_FILE`, for a server with a certificate from the organisation's own authority.
+/// The public roots and those of `SSL_CERT_FILE`, for a server with a certificate from the organisation's own authority.
 fn own_roots() -> Option<RootCerts> {
     let pem = std::fs::read(std::env::var_os("SSL_CERT_FILE")?).ok()?;
     let certificate = |item| if let PemItem::Certificate(each) = item { Some(each) } else { None };
-    let roots: Vec<_> = ureq::tls::parse_pem(&pem).map_while(Result::ok).filter_map(certificate).collect();
-    (!roots.is_empty()).then(|| RootCerts::new_with_certs(&roots))
+    let own = ureq::tls::parse_pem(&pem).map_while(Result::ok).filter_map(certificate);
+    let public = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().map(|root| Certificate::from_der(root));
+    Some(own.chain(public).into())
 }
