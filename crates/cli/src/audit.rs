@@ -290,10 +290,8 @@ fn verify(export: Option<&Path>, key: Option<&str>, options: &Options) -> Result
             _ => Ok(verified),
         }),
     };
-    // A store that is missing or down says nothing against its log.
     let verified = verified.map_err(|cause| {
-        let is_flaw =
-            matches!(cause, store::Error::Tampered(_) | store::Error::RolledBack(_) | store::Error::Json(_));
+        let is_flaw = cause.is_tampering();
         anyhow::Error::from(cause).context(if is_flaw {
             "the log does not verify"
         } else {

@@ -24,7 +24,7 @@ pub(crate) struct Options {
     /// A policy to run beside it, whose differences are only recorded; see `audit shadow`. Empty: none
     #[arg(long, global = true, env = "TOOLBOOTH_SHADOW", value_name = "FILE")]
     #[arg(value_parser = OsStringValueParser::new().map(PathBuf::from))]
-    pub(crate) shadow: Option<PathBuf>,
+    shadow: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -35,8 +35,12 @@ impl Options {
         self.policy.as_deref().unwrap_or(Path::new("toolbooth.yaml"))
     }
 
+    pub(crate) fn shadow(&self) -> Option<&Path> {
+        self.shadow.as_deref().filter(|path| !path.as_os_str().is_empty())
+    }
+
     pub(crate) fn load_policy(&self) -> Result<Policy> {
-        Ok(crate::workbench::with_shadow(toolbooth::load_policy(self.policy_path())?, self.shadow.as_deref()))
+        Ok(crate::workbench::with_shadow(toolbooth::load_policy(self.policy_path())?, self.shadow()))
     }
 
     /// Another store, whose keys lie where this one's do.

@@ -119,7 +119,7 @@ struct Telling {
 
 pub(crate) fn run(arguments: &Arguments, options: &Options) -> anyhow::Result<Exit> {
     let _logs = logs::start(&arguments.logs);
-    let (file, policy) = PolicyFile::open(options.policy_path(), options.shadow.as_deref())?;
+    let (file, policy) = PolicyFile::open(options.policy_path(), options.shadow())?;
     let booth = Booth::new(policy, options.open_store()?);
     let settings = Settings {
         policy_file: Some(file),

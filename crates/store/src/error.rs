@@ -46,6 +46,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether it shows that the log was changed. A store that is missing or down says nothing against its log.
+    pub fn is_tampering(&self) -> bool {
+        matches!(self, Self::Tampered(_) | Self::RolledBack(_) | Self::Json(_))
+    }
+
     /// Whether the request was at fault, so that the connection is still good.
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self, Self::NotFound { .. } | Self::BadRequest(_) | Self::Refused(_))

@@ -153,9 +153,7 @@ pub fn gather(store: &Store, Range { since, until }: Range) -> Result<Evidence, 
     });
     match read.and_then(|()| store.verify()) {
         Ok(verified) => evidence.proof = Some(verified),
-        Err(cause @ (store::Error::Tampered(_) | store::Error::RolledBack(_))) => {
-            evidence.tampering = Some(cause.to_string())
-        }
+        Err(cause) if cause.is_tampering() => evidence.tampering = Some(cause.to_string()),
         Err(cause) => return Err(cause),
     }
     for listed in evidence.overrides.listed.iter_mut().filter(|listed| listed.held_by.is_empty()) {

@@ -30,7 +30,7 @@ pub(super) fn as_options(options: &Options) -> Result<Vec<(&'static str, PathBuf
         (None, None) => {}
     }
     all.extend(options.keys.as_ref().map(absolute).transpose()?.map(|keys| ("--keys", keys)));
-    all.extend(options.shadow.as_ref().map(absolute).transpose()?.map(|shadow| ("--shadow", shadow)));
+    all.extend(options.shadow().map(std::path::absolute).transpose()?.map(|shadow| ("--shadow", shadow)));
     Ok(all)
 }
 

@@ -21,8 +21,7 @@ use crate::output::{self, Exit, Listing, Usage};
 
 /// A shadow that does not load must not take the guard down with it.
 pub(crate) fn with_shadow(policy: Policy, shadow: Option<&Path>) -> Policy {
-    match shadow.filter(|path| !path.as_os_str().is_empty()).map(|path| (path, toolbooth::load_policy(path)))
-    {
+    match shadow.map(|path| (path, toolbooth::load_policy(path))) {
         None => policy,
         Some((_, Ok(shadow))) => policy.with_shadow(&shadow),
         Some((path, Err(_))) => {

@@ -53,7 +53,7 @@ impl Verification {
                 (viewer.token())
                 p role="status" {
                     @match &progress.last {
-                        Some((_, Err(cause @ (Error::Tampered(_) | Error::RolledBack(_))))) => {
+                        Some((_, Err(cause))) if cause.is_tampering() => {
                             (html::pill(Tone::Bad, "The log does not verify")) " " (visible(&cause.to_string()))
                         },
                         Some((time, Err(_))) if !progress.is_running => {

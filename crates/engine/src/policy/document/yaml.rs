@@ -105,6 +105,7 @@ impl<'a> Reader<'a> {
             match value.content {
                 _ if !is_merge => members.push(Member { key, key_span, value }),
                 Content::List(maps) => merged.extend(maps),
+                _ if value.is_null() => {}
                 _ => merged.push(value),
             }
         }
@@ -268,7 +269,7 @@ mod tests {
             let member = prop_oneof![
                 4 => (select(&["a", "b", "'a'", "c", "7", "'<<'", "*text "][..]), value.clone())
                     .prop_map(|(key, value)| format!("{key}: {value}")),
-                1 => select(&["<<: *map", "<<: [{ c: 3, a: 4 }, *map]", "<<: 5"][..]).prop_map(str::to_owned),
+                1 => select(&["<<: *map", "<<: [{ c: 3, a: 4 }, *map]", "<<: 5", "<<: ~"][..]).prop_map(str::to_owned),
             ];
             prop_oneof![
                 prop::collection::vec(value, 0..3).prop_map(|items| format!("[{}]", items.join(", "))),
