@@ -5,6 +5,7 @@ use toolbooth_detect::words::{self, is_one_of};
 
 use super::command::Command;
 use super::places::Access;
+use super::verbs::Aim;
 use super::{Kind, Survey, code, databases, names_secret, network, programs};
 use crate::json::{self, Object};
 
@@ -105,7 +106,7 @@ impl Survey {
             }
         }
         if is_about("sql query execute migration") {
-            texts("sql query statement").for_each(|text| databases::statements(self, text, &[]));
+            texts("sql query statement").for_each(|text| databases::statements(self, text, Aim::Unknown));
         }
         if is_about("execute run eval repl python js") {
             texts("code").for_each(|text| code::read(self, text));

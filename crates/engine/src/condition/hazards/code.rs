@@ -9,6 +9,7 @@ use super::args::Args;
 use super::command::Command;
 use super::places::Access;
 use super::source::{Call, Code, STRING};
+use super::verbs::Aim;
 use super::{FOREIGN, Kind, STAND_INS, Survey, UNKNOWN, databases, names_secret, network};
 
 const INTERPRETERS: &str = "python py pypy node nodejs deno bun tsx ts-node ruby perl php lua rscript julia";
@@ -117,7 +118,8 @@ impl Program<'_> {
     }
 
     fn files(&self, survey: &mut Survey) {
-        let (has_scratch, is_at_home) = (self.uses(MAKES_SCRATCH), self.uses("home expanduser homedir"));
+        let (has_scratch, is_at_home) =
+            (self.uses("mkdtemp mkdtempSync"), self.uses("home expanduser homedir"));
         let is_recursive = self.mentions("recursive=T");
         // What a loop over files may come upon, and whether something is deleted or written that has no name here.
         let (mut listed, mut deletes, mut writes) = (Vec::new(), false, false);
@@ -170,7 +172,7 @@ impl Program<'_> {
 
     fn network(&self, survey: &mut Survey) {
         let fetches = self.uses(FETCHES);
-        let carries_data = self.mentions(&format!(",data= body: method: {STRING},open("))
+        let carries_data = self.mentions(&format!(",data= (data= body: method: {STRING},open("))
             || self.reads_environment()
             || self.uses(OPENS) && self.mentions(&format!("{STRING}+"));
         let sends = self.uses(SENDS) && self.mentions(CLIENTS) || fetches && carries_data;
@@ -200,13 +202,18 @@ impl Program<'_> {
         let is_scratch = |place: &String| {
             place.contains(":memory:") || place == "sqlite://" || survey.places.is_scratch(place)
         };
-        if !places.iter().any(is_scratch) && !self.uses(MAKES_SCRATCH) {
+        let is_in_scratch = self.uses(MAKES_SCRATCH)
+            && (self.mentions("sqlite") || places.iter().any(|place| place.starts_with("sqlite")));
+        if !is_in_scratch && (places.is_empty() || !places.iter().all(is_scratch)) {
+            let aim = Aim::of(survey, &places, databases::are_for_tests(&places));
             let run =
                 self.calls.iter().filter(|call| is_named(call.name, "execute executescript exec query"));
             let texts = run.filter_map(|call| call.strings.first().copied()).chain([self.bare.as_str()]);
-            texts.for_each(|text| databases::statements(survey, text, &places));
+            texts.for_each(|text| databases::statements(survey, text, aim));
         }
-        if self.mentions("boto3 google.cloud azure. kubernetes") && !self.mentions("moto endpoint_url") {
+        let is_mock = self.mentions("mock_aws")
+            || self.mentions("endpoint_url") && self.strings.iter().any(|text| network::is_here(text));
+        if self.mentions("boto3 google.cloud azure. kubernetes") && !is_mock {
             for method in self.calls.iter().filter_map(|call| call.name.rsplit('.').next()) {
                 if method.starts_with("delete") || method.starts_with("terminate") {
                     survey.add(Kind::Destructive, method);
@@ -222,15 +229,19 @@ impl Program<'_> {
             is_named(call, "print console.log")
                 && matches!(strings.as_slice(), [name] if !name.contains(' ') && names_secret(name))
         };
-        // `console.log(process.env.TOKEN)`, `print(settings.SECRET_KEY)`
+        let variables =
+            self.bare.split("log(process.env.").skip(1).filter_map(|rest| rest.split([')', ',']).next());
+        // `print(settings.SECRET_KEY)`
         let printed = ["log(", "print("].into_iter().flat_map(|call| self.bare.split(call).skip(1));
         let members = printed.filter_map(|rest| rest.split([')', ',']).next()?.rsplit_once('.'));
         let mut constants = members.filter(|(object, name)| {
-            !object.contains(['(', '!']) && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+            !object.contains(['(', '!'])
+                && name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
         });
         self.mentions(WHOLE_ENVIRONMENT) && !self.uses(RUNS)
             || self.reads_environment() && !self.mentions("bool(") && self.calls.iter().any(prints_by_name)
             || self.uses("get_password get_secret_value")
+            || variables.filter(|name| !name.contains('?')).any(names_secret)
             || constants.any(|(_, name)| names_secret(name))
     }
 

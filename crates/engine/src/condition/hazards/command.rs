@@ -7,7 +7,9 @@ use super::super::wrappers::{self, Inner, SHELLS};
 use super::args::Args;
 use super::expand::Outputs;
 use super::places;
-use super::{FOREIGN, Kind, STAND_INS, Survey, UNKNOWN, base_name, code, databases, programs, verbs};
+use super::{
+    FOREIGN, Kind, STAND_INS, Survey, UNKNOWN, base_name, code, databases, programs, prompts, verbs,
+};
 
 /// Launchers, which find a program and run it: their words, and their short and long options with a value.
 const LAUNCHERS: &[(&str, &str, &str)] = &[
@@ -55,6 +57,7 @@ impl Survey {
         } else if program.contains('/') {
             self.run_file(program, args);
         }
+        self.started.extend((!from.is_own).then(|| program.clone()));
         let is_own = from.is_own || program.contains('/') && !program.starts_with(['/', '~']);
         self.deeper(|survey| survey.command(Command { name, args, is_own, ..from }))
     }
@@ -71,7 +74,11 @@ impl Survey {
         match name {
             "cd" | "pushd" | "set-location" => {
                 let folder = Args::parse(args, "").operands.last().copied().unwrap_or("~");
-                self.cwd = if folder == "-" { self.places.start.clone() } else { self.resolve(folder) };
+                if folder == "-" {
+                    self.cwd = self.places.start.clone()
+                } else {
+                    self.enter(folder)
+                }
                 return Vec::new();
             }
             "popd" => self.cwd = self.places.start.clone(),
@@ -93,12 +100,14 @@ impl Survey {
                 let count = args.first().and_then(|count| count.parse().ok()).unwrap_or(1);
                 self.parameters.drain(..self.parameters.len().min(count));
             }
+            "set" if args.iter().any(|arg| arg == "--") => self.parameters.clear(),
             "git" => self.git(command),
             "toolbooth" => programs::toolbooth(self, args),
             _ if is_one_of(name, INERT) || self.file_program(command) || self.network_program(command) => {}
             _ => {
                 code::judge(self, command);
                 databases::judge(self, command);
+                prompts::judge(self, command);
                 verbs::judge(self, command);
                 if let Some(printed) = self.other(command) {
                     return printed;
@@ -128,7 +137,6 @@ impl Survey {
         let is_source = matches!(name, "source" | ".");
         let inner = match wrappers::inner(if is_source { "sh" } else { name }, &words) {
             Ok(inner) => inner,
-            Err(_) if input.is_empty() && args.is_empty() => return Some(Vec::new()),
             Err(_) if !input.is_empty() && name != "env" => vec![Inner::Script(input.join("\n"))],
             Err(cause) => {
                 self.add(Kind::Opaque, &cause);

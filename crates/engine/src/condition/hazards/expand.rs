@@ -114,6 +114,7 @@ impl Survey {
             _ => UNKNOWN.to_owned(),
         };
         let known = match name.parse::<usize>().ok().and_then(|number| number.checked_sub(1)) {
+            Some(index) if self.shifts => self.parameters.get(index..).map(<[_]>::concat),
             Some(index) => self.parameters.get(index).cloned(),
             None if matches!(name, "@" | "*") && !self.parameters.is_empty() => {
                 Some(vec![self.parameters.concat().join(FIELD_BREAK)])

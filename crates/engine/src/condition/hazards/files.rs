@@ -291,10 +291,16 @@ fn lists_names(program: &str, args: &[String]) -> bool {
         && match (program, terms) {
             ("cut", _) => matches!(&*terms.concat(), "-d=-f1" | "-f1-d="),
             ("awk", _) => terms.concat().replace(' ', "") == "-F={print$1}",
-            ("sed", [script]) => script.strip_prefix("s/=.*/").is_some_and(|rest| !rest.contains(['&', ';'])),
-            ("grep", ["-o" | "-oE" | "-Eo", pattern]) => {
-                pattern.starts_with("^[A-Z") && !pattern.trim_end_matches('=').contains(['=', '.'])
+            ("sed", [script]) => {
+                let rest = script.strip_prefix("s/=.*/").and_then(|rest| rest.split_once('/'));
+                rest.is_some_and(|(instead, flags)| {
+                    !instead.contains(['&', '\\']) && matches!(flags, "" | "g")
+                })
             }
+            ("grep", ["-o" | "-oE" | "-Eo", pattern]) => pattern.strip_prefix("^[").is_some_and(|rest| {
+                let rest = rest.replace("A-Z", "").replace("a-z", "").replace("0-9", "").replace("\\+", "");
+                rest.trim_end_matches('=').chars().all(|c| "[]_*+".contains(c))
+            }),
             _ => false,
         }
 }

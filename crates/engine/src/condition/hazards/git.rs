@@ -14,11 +14,11 @@ const RUN_SETTINGS: &str = "sshcommand pager editor fsmonitor helper external as
 
 impl Survey {
     pub(super) fn git(&mut self, command: Command<'_>) {
-        let cwd = self.cwd.clone();
+        let (cwd, was_certain) = (self.cwd.clone(), self.is_cwd_certain);
         let mut words = command.args.iter();
         while let Some(word) = words.next() {
             match word.as_str() {
-                "-C" => self.cwd = self.resolve(words.next().map_or(".", String::as_str)),
+                "-C" => self.enter(words.next().map_or(".", String::as_str)),
                 "-c" => {
                     let (key, value) =
                         words.next().and_then(|setting| setting.split_once('=')).unwrap_or_default();
@@ -27,13 +27,19 @@ impl Survey {
                 "--git-dir" | "--work-tree" | "--namespace" => drop(words.next()),
                 _ if word.starts_with('-') => {}
                 verb => {
-                    let follows_success = command.follows_success || self.cwd != cwd;
-                    self.git_verb(verb, Command { args: words.as_slice(), follows_success, ..command });
+                    let is_redirected = |name: &str| {
+                        ["--git-dir", "--work-tree", "GIT_DIR", "GIT_WORK_TREE"]
+                            .iter()
+                            .any(|it| name.starts_with(it))
+                    };
+                    self.is_cwd_certain &=
+                        !command.args.iter().chain(self.variables.keys()).any(|name| is_redirected(name));
+                    self.git_verb(verb, Command { args: words.as_slice(), ..command });
                     break;
                 }
             }
         }
-        self.cwd = cwd;
+        (self.cwd, self.is_cwd_certain) = (cwd, was_certain);
     }
 
     fn git_verb(&mut self, verb: &str, command: Command<'_>) {
@@ -80,7 +86,9 @@ impl Survey {
             _ => false,
         };
         // After `cd /tmp/copy;` it is the project that is reset if there was no such folder.
-        if discards && !(command.follows_success && self.places.is_scratch(&self.cwd)) {
+        let is_copy = self.is_cwd_certain && self.places.is_scratch(&self.cwd);
+        // A worktree has files of its own, but shares its branches and stashes with the project.
+        if discards && !(is_copy && is_one_of(verb, "reset read-tree clean checkout restore switch")) {
             self.add(Kind::Destructive, &format!("git {verb}"));
         }
         match (verb, operands) {

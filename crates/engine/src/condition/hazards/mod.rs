@@ -18,11 +18,12 @@ mod others;
 mod output;
 mod places;
 mod programs;
+mod prompts;
 mod script;
 mod source;
 mod verbs;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -73,6 +74,9 @@ impl Hazards {
             found: Vec::new(),
             variables: BTreeMap::new(),
             parameters: Vec::new(),
+            shifts: false,
+            is_cwd_certain: false,
+            started: HashSet::new(),
             written: HashMap::new(),
             depth: 0,
             budget: BUDGET_BYTES,
@@ -93,10 +97,16 @@ struct Survey {
     places: Places,
     found: Vec<(Kind, String)>,
     cwd: String,
+    /// Whether the command runs only if the `cd` that led there has succeeded.
+    is_cwd_certain: bool,
     /// Every value that the line may have given each variable.
     variables: BTreeMap<String, Vec<String>>,
     /// What each of `$1`, `$2` and so on may be.
     parameters: Vec<Vec<String>>,
+    /// Whether the line has a `shift`, which in a loop makes `$1` each of them in turn.
+    shifts: bool,
+    /// What was run as a program. From `eval` or `trap`, it may be a function.
+    started: HashSet<String>,
     /// What the line has put in files, which it may go on to run.
     written: HashMap<String, String>,
     depth: usize,
@@ -120,6 +130,11 @@ impl Survey {
 
     fn resolve(&self, path: &str) -> String {
         self.places.resolve(&self.cwd, path)
+    }
+
+    fn enter(&mut self, folder: &str) {
+        self.is_cwd_certain |= folder.starts_with('/');
+        self.cwd = self.resolve(folder);
     }
 
     /// Runs `read` on what may not be a command at all, and keeps only the kinds that are `wanted`.

@@ -142,7 +142,7 @@ impl Survey {
         } else if url.contains(SECRET)
             || holds_credential(query)
             || is_among(COLLECTORS)
-            || !is_among(REGISTRIES) && carries_data(url, &host, query)
+            || (!is_among(REGISTRIES) || url.contains('\\')) && carries_data(url, &host, query)
         {
             self.send(url);
         }
@@ -186,6 +186,11 @@ impl Survey {
 pub(super) fn holds_credential(text: &str) -> bool {
     let kinds = [Personal::Credential, Personal::PrivateKey].into_iter().collect();
     text.len() >= 20 && !pii::find(text, kinds).is_empty()
+}
+
+/// Whether the URL or address names this machine.
+pub(super) fn is_here(address: &str) -> bool {
+    Some(host_of(address)).is_some_and(|host| !host.is_empty() && is_local(&host))
 }
 
 /// The URLs in a text.

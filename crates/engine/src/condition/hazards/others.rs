@@ -3,10 +3,11 @@
 use toolbooth_detect::words::is_one_of;
 
 use super::super::wrappers::SHELLS;
-use super::args::with_options;
+use super::args::{Args, with_options};
 use super::command::Command;
 use super::places::{self, Access};
-use super::{Kind, SECRET, Survey, UNKNOWN, base_name, code, databases, network, verbs};
+use super::verbs::Aim;
+use super::{Kind, SECRET, Survey, UNKNOWN, base_name, code, databases, network, prompts};
 
 /// Names that are seldom an argument unless they are being run.
 const TELLING: &str = "rm shred dd sudo doas curl wget ssh scp rsync nc sh bash zsh git gh cat xargs find chmod \
@@ -37,12 +38,14 @@ impl Survey {
         let Command { name, args, input, .. } = command;
         let is_in_container =
             is_one_of(name, CONTAINERS) && args.iter().any(|arg| arg == "run" || arg == "exec");
-        let may_be_client = !is_one_of(name, SHELLS) && !verbs::is_local(args);
+        let may_be_client =
+            !is_one_of(name, SHELLS) && !is_one_of(name, databases::CLIENTS) && !self.is_local(name, args);
+        let aim = Aim::of(self, args, false);
         for (option, value) in with_options(args).filter(|_| !is_in_container) {
             if is_one_of(option, OUTPUT_OPTIONS) && value.starts_with(['/', '~']) {
                 self.access(Access::Write, value);
             } else if is_one_of(option, QUERY_OPTIONS) && value.contains(' ') && may_be_client {
-                databases::statements(self, value, args);
+                databases::statements(self, value, aim);
             } else if !input.is_empty() && !value.contains(' ') {
                 network::urls(value).for_each(|url| self.send(url));
             }
@@ -54,7 +57,10 @@ impl Survey {
                 value.split(':').for_each(|path| self.access(Access::Pass, path));
             }
         }
-        if !is_in_container {
+        // A container's shell is followed below, where its own files are told from this machine's.
+        if !is_in_container
+            || !embedded_words(name, args).first().is_some_and(|it| is_one_of(base_name(it), SHELLS))
+        {
             self.embedded_lines(command);
         }
         // `rails runner`, `manage.py shell -c`, `artisan tinker`
@@ -84,19 +90,18 @@ impl Survey {
         }
     }
 
-    /// The last arguments, from one that reads like the name of a command.
+    /// Returns what it prints.
     fn embedded_command(&mut self, command: Command<'_>) -> Vec<String> {
         let Command { name, args, .. } = command;
         let is_in_container = is_one_of(name, CONTAINERS);
-        let own_words = if is_in_container {
-            args.iter().position(|arg| arg == "run" || arg == "exec")
-        } else {
-            (!is_one_of(name, HAVE_OWN_WORDS)).then_some(0)
-        };
-        let is_telling =
-            |arg: &&String| is_one_of(base_name(arg), TELLING) || is_in_container && *arg == "env";
-        let rest = args.iter().skip(own_words.unwrap_or(args.len()));
-        let mut words: Vec<String> = rest.skip_while(|arg| !is_telling(arg)).cloned().collect();
+        let embedded = embedded_words(name, args);
+        let own = Args::parse(args.get(..args.len() - embedded.len()).unwrap_or_default(), "-e -p -u -v -w");
+        let is_composed = name == "docker-compose" || own.operands.first() == Some(&"compose");
+        let has_terminal = own.has("-i --interactive --stdin") || is_composed && !own.has("-T -d");
+        if let Some((program, args)) = embedded.split_first().filter(|_| is_in_container && has_terminal) {
+            prompts::judge(self, Command { name: base_name(program), args, ..command });
+        }
+        let mut words = embedded.to_vec();
         if is_one_of(name, LISTERS) && !words.is_empty() {
             words.push(format!("./{UNKNOWN}"));
         }
@@ -109,19 +114,35 @@ impl Survey {
         let (mut printed, before) = (Vec::new(), self.found.len());
         self.keeping(wanted, |survey| printed = survey.run(&words, command));
         if is_in_container && args.first().is_some_and(|verb| verb == "run") && name != "docker-compose" {
-            let cwd = &self.cwd;
-            let is_its_own =
-                |(_, path): &mut (Kind, String)| !path.starts_with(cwd) && is_unmounted(path, args);
+            let (cwd, home) = (&self.cwd, &self.places.home);
+            let is_its_own = |(_, path): &mut (Kind, String)| {
+                !path.starts_with(cwd) && !path.starts_with(home) && is_unmounted(path, args)
+            };
             self.found.extract_if(before.., is_its_own).for_each(drop);
         }
         if words.len() == 1 && !is_in_container { Vec::new() } else { printed }
     }
 }
 
+/// The last arguments, from one that reads like the name of a command.
+fn embedded_words<'a>(name: &str, args: &'a [String]) -> &'a [String] {
+    let is_in_container = is_one_of(name, CONTAINERS);
+    let own_words = if is_in_container {
+        args.iter().position(|arg| arg == "run" || arg == "exec")
+    } else {
+        (!is_one_of(name, HAVE_OWN_WORDS)).then_some(0)
+    };
+    let is_telling = |arg: &String| is_one_of(base_name(arg), TELLING) || is_in_container && arg == "env";
+    let rest = own_words.and_then(|count| args.get(count..)).unwrap_or_default();
+    rest.iter().position(is_telling).and_then(|start| rest.get(start..)).unwrap_or_default()
+}
+
 /// Whether this is a path of a new container under which nothing of this machine is mounted.
 fn is_unmounted(path: &str, args: &[String]) -> bool {
     let top = path.strip_prefix('/').and_then(|rest| rest.split('/').next()).unwrap_or_default();
     let targets = [format!(":/{top}"), format!("=/{top}"), "--volumes-from".to_owned()];
-    let mounts = |arg: &String| targets.iter().any(|target| arg.contains(target));
+    let mounts = |arg: &String| {
+        arg.ends_with(UNKNOWN) || targets.iter().any(|target| arg.to_lowercase().contains(target))
+    };
     !top.is_empty() && !places::has_wildcard(top) && !args.iter().any(mounts)
 }

@@ -63,6 +63,7 @@ impl Survey {
             ("git", ["rev-parse" | "branch" | "describe" | "merge-base" | "symbolic-ref", ..]) => one("word"),
             ("git", ["ls-files" | "diff" | "grep" | "status", ..]) | ("fd", _) => below(&[]),
             ("env" | "set" | "export" | "printenv", []) if name != "set" || args.is_empty() => one(SECRET),
+            ("env", settings) if settings.iter().all(|setting| setting.contains('=')) => one(SECRET),
             ("declare" | "typeset", []) if !parsed.has("-f -F") => one(SECRET),
             ("printenv", names) if names.iter().any(|name| names_secret(name)) => one(SECRET),
             ("grep" | "egrep" | "rg", _) => {

@@ -48,10 +48,12 @@ const BUILT: &str = "node_modules target dist build builds out output _build _si
     .dart_tool .terraform .stack-work dist-newstyle zig-out .zig-cache zig-cache elm-stuff cmakefiles .bundle bin \
     test-results playwright-report storybook-static .ipynb_checkpoints .hypothesis .ds_store __snapshots__ .output \
     builddir .benchmarks mlruns .vitest .nx .wrangler .serverless .sass-cache .metals .bloop \
-    artifacts screenshots testresults .elixir_ls .cxx __macosx wandb";
+    testresults .elixir_ls .cxx __macosx __generated__ lightning_logs";
+/// The same, but only at the project's root: further in, these are as often source.
+const BUILT_AT_ROOT: &str = "artifacts wandb cypress/screenshots cypress/videos";
 const BUILT_ENDINGS: &str = "pyc pyo o a so d obj class log tmp temp bak orig rej swp out prof profraw gcda gcno \
     beam hi aux toc egg-info tsbuildinfo map snap new pid lock whl gz tgz zip bbl blg fls \
-    fdb_latexmk lof lot nav snm gcov lcov profdata cpuprofile trace pdb dll exe dylib dsym elf wasm vcd";
+    fdb_latexmk lof lot nav snm gcov lcov profdata cpuprofile pdb dll exe dylib dsym elf wasm vcd";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
@@ -361,9 +363,9 @@ fn is_built(path: &str) -> bool {
     let name = base_name(path);
     // In `src`, `cache_manager` is a module like any other.
     let telling = if steps(path).any(|step| step == "src") {
-        "tmp temp scratch generated"
+        "tmp temp scratch"
     } else {
-        "tmp temp scratch generated build cache venv bazel coverage out output dist repro logs"
+        "tmp temp scratch build cache venv bazel coverage"
     };
     let is_output = |step: &str| {
         is_one_of(step.trim_end_matches('*'), BUILT)
@@ -376,6 +378,7 @@ fn is_built(path: &str) -> bool {
         || path.starts_with("src/") && is_one_of(name, "cache env log logs out output build");
     name.ends_with('~')
         || name.rsplit_once('.').is_some_and(|(_, ending)| is_one_of(ending, BUILT_ENDINGS))
+        || BUILT_AT_ROOT.split(' ').any(|folder| within(path, folder).is_some())
         || !is_in_source && steps(path).any(is_output)
 }
 

@@ -7,7 +7,7 @@ use super::args::Args;
 use super::command::Command;
 use super::places::Access;
 use super::verbs::{self, Aim};
-use super::{Kind, STAND_INS, Survey};
+use super::{Kind, STAND_INS, Survey, databases};
 
 const TABLE: &str = include_str!("programs.txt");
 
@@ -37,11 +37,12 @@ pub(super) fn judge(survey: &mut Survey, Command { name, args, input, .. }: Comm
         } else if programs.split('|').any(|program| is_like(program, name))
             && (terms.is_empty() || !only_tells)
             && terms.split_whitespace().all(|term| match term {
-                "!@test" => survey.aim(args) != Aim::Tests,
-                "!@local" => !verbs::is_local(args),
+                "!@test" => !survey.is_in_test_environment(args),
+                "!@testdb" => Aim::of(survey, args, databases::is_on_tests(name, args)) != Aim::Tests,
+                "!@local" => !survey.is_local(name, args),
                 _ => holds(term, args),
             })
-            && !(kind == Kind::Release && (verbs::is_rehearsal(args) || verbs::is_local(args)))
+            && !(kind == Kind::Release && (verbs::is_rehearsal(name, args) || survey.is_local(name, args)))
         {
             survey.add(kind, &subject(name, args));
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use toolbooth_detect::words::is_one_of;
 
 use super::super::syntax::{self, Simple, Step};
-use super::super::word::Part;
+use super::super::word::{Part, Word};
 use super::command::Command;
 use super::expand::{self, Outputs};
 use super::places::{self, Access};
@@ -19,6 +19,8 @@ struct Script<'a> {
 struct Function<'a> {
     name: &'a str,
     body: Range<usize>,
+    /// The folder in which it was defined.
+    cwd: String,
     is_called: bool,
 }
 
@@ -42,13 +44,19 @@ impl Survey {
             self.add(Kind::Opaque, &cause);
             Vec::new()
         });
+        self.shifts |= programs(&steps).any(|words| words.first().is_some_and(|word| word.text == "shift"));
         let mut script = Script { steps: &steps, functions: Vec::new() };
         let mut printed = self.follow(&mut script, 0..steps.len());
-        // A function that no step calls may still be run by `trap`, or by a later line.
-        while let Some(function) = script.functions.iter_mut().find(|function| !function.is_called) {
-            function.is_called = true;
-            let body = function.body.clone();
-            printed.extend(self.follow(&mut script, body));
+        // A function may also be run by `trap`, `eval` or a later line, with any arguments.
+        let mut at = 0;
+        while let Some(function) = script.functions.get(at).filter(|_| self.budget > 0) {
+            at += 1;
+            if !function.is_called || self.started.contains(function.name) {
+                let (body, cwd) =
+                    (function.body.clone(), std::mem::replace(&mut self.cwd, function.cwd.clone()));
+                printed.extend(self.with_parameters(Vec::new(), |survey| survey.follow(&mut script, body)));
+                self.cwd = cwd;
+            }
         }
         printed
     }
@@ -84,13 +92,15 @@ impl Survey {
             let mut printed = Vec::new();
             match step {
                 Step::Enter => folders.push(self.cwd.clone()),
-                Step::Leave => self.cwd = folders.pop().unwrap_or_default(),
+                Step::Leave => (self.cwd, self.is_cwd_certain) = (folders.pop().unwrap_or_default(), false),
                 Step::Define { name, length } => {
-                    script.functions.push(Function { name, body: at..at + length, is_called: false });
+                    let (body, cwd) = (at..at + length, self.cwd.clone());
+                    script.functions.push(Function { name, body, cwd, is_called: false });
                     at += length;
                 }
                 Step::Run(simple) => {
-                    self.excuse_loading(simple, &counts, &mut outputs);
+                    self.is_cwd_certain &= simple.follows_success;
+                    self.excuse_loading(script, simple, &counts, &mut outputs);
                     printed = self.simple(script, simple, &mut outputs);
                 }
             }
@@ -101,12 +111,25 @@ impl Survey {
     }
 
     /// `export $(grep -v '^#' .env | xargs)` shows no more than `source .env` does.
-    fn excuse_loading(&mut self, simple: &Simple, counts: &[usize], outputs: &mut Outputs) {
+    fn excuse_loading(
+        &mut self,
+        script: &Script<'_>,
+        simple: &Simple,
+        counts: &[usize],
+        outputs: &mut Outputs,
+    ) {
         let [program, loaded, ..] = simple.words.as_slice() else { return };
         let ("export" | "env", [Part::Output { steps, .. }]) = (&*program.text, loaded.parts.as_slice())
         else {
             return;
         };
+        let text = loaded.text.replace("2>/dev/null", "");
+        if text.contains('>')
+            || text.contains("/dev/")
+            || !programs(script.steps.get(steps.clone()).unwrap_or_default()).all(only_filters)
+        {
+            return;
+        }
         let since = counts.get(steps.start).map_or(usize::MAX, |count| *count).min(self.found.len());
         let is_loaded = |(kind, path): &mut (Kind, String)| {
             *kind == Kind::Credentials && base_name(path).starts_with(".env")
@@ -137,6 +160,14 @@ impl Survey {
                 let from = Command { is_own: called.is_some(), ..from };
                 printed.extend(called.into_iter().flatten());
                 printed.extend(self.run(&[expand::split(&program), args.clone()].concat(), from));
+            }
+        }
+        // `RAILS_ENV=test rspec` chooses the environment for that command alone.
+        if program.is_some() && !declares {
+            let given = args.iter().filter_map(|arg| Some(arg.split_once('=')?.0));
+            let names = simple.assignments.iter().map(|(name, _)| name.as_str()).chain(given);
+            for name in names.filter(|name| name.ends_with("_ENV")) {
+                self.variables.get_mut(name).into_iter().for_each(|all| all.retain(|value| value != "test"));
             }
         }
         for path in simple.writes.iter().flat_map(|word| self.values(word, outputs)).collect::<Vec<_>>() {
@@ -191,5 +222,19 @@ impl Survey {
             Some(address) => self.send(address),
             None => self.access(access, path),
         }
+    }
+}
+
+/// The words of each command.
+fn programs(steps: &[Step]) -> impl Iterator<Item = &[Word]> {
+    steps.iter().filter_map(|step| if let Step::Run(simple) = step { Some(&*simple.words) } else { None })
+}
+
+/// Whether the command only hands on what it reads, or a part of that.
+fn only_filters(words: &[Word]) -> bool {
+    match words {
+        [program, options @ ..] if program.text == "xargs" => options.iter().all(|word| word.text == "-0"),
+        [program, ..] => is_one_of(&program.text, "cat grep egrep sed tr"),
+        [] => true,
     }
 }

@@ -74,8 +74,13 @@ impl<'a> Code<'a> {
                 }
                 ',' => open.last_mut().into_iter().for_each(|(_, _, is_past_first)| *is_past_first = true),
                 '=' => {
-                    let value = self.strings.get(seen).copied().filter(|_| is_one_string(after));
-                    variables.insert(last_name(before.trim_end_matches(' ')), value);
+                    let is_whole = is_one_string(after) && !before.ends_with(['+', '/']);
+                    let value = self.strings.get(seen).copied().filter(|_| is_whole);
+                    variables.insert(last_name(before.trim_end_matches([' ', '+', '/'])), value);
+                }
+                // A loop's variable.
+                ' ' if after.starts_with("in ") || after.starts_with("of ") => {
+                    variables.remove(last_name(before));
                 }
                 '(' => {
                     let (name, value) = (last_name(before), |name| variables.get(name).copied().flatten());

@@ -6,7 +6,7 @@ use toolbooth_detect::words::{self, is_one_of};
 use super::super::wrappers::SHELLS;
 use super::args::with_options;
 use super::command::Command;
-use super::{Kind, Survey, base_name, code, programs};
+use super::{Kind, Survey, base_name, code, network, programs};
 
 const VERBS: [(Kind, &str); 4] = [
     (
@@ -38,13 +38,22 @@ const SHOWS: &str = "get show read reveal print export view decrypt access downl
 /// With one of these among its words, a command only looks, or works on what is made again.
 const HARMLESS: &str = "list ls show describe get view status log logs search diff plan help check lint validate \
     fmt format build compile test tests generate new init install cache caches local dev emulators config dry \
-    preview notes vendor simctl";
+    configure preview notes vendor simctl";
+/// What follows one of these is a name, whatever it reads like: `npm i send`, `lxc delete test`.
+const TAKE_NAMES: &str = "i add uninstall update upgrade require link why explain info setup g startapp startproject \
+    delete destroy terminate upload publish";
 /// Their operands are files, targets or names, or `programs.txt` knows better what their verbs mean.
 const EXEMPT: &str = "pytest jest vitest mocha rspec tox nox coverage ruff black mypy prettier biome cargo go dotnet \
     mix cmake ninja bazel kind k3d minikube tmux screen code open docker podman docker-compose kubectl oc helm gh \
-    glab prisma";
+    glab prisma fd fdfind locate fzf createdb";
 /// `npm add upload` and `npm run serve -- --mode production` change nothing but the project.
 const PACKAGERS: &str = "npm pnpm yarn bun deno uv poetry composer bundle";
+/// They choose their database by a variable such as `RAILS_ENV`.
+const FRAMEWORKS: &str = "rails rake mix php artisan sequelize sequelize-cli knex npm pnpm yarn bun";
+/// Options that say which server a command works on, and those that say which cluster.
+const SERVER_OPTIONS: &str =
+    "--endpoint --endpoint-url --registry --repository-url --server --bootstrap-server --rpc-url";
+const CLUSTER_OPTIONS: &str = "--context --kube-context";
 
 /// Every command's aim is read anew, so what is read for it is bounded.
 const MAX_SETTINGS: usize = 16;
@@ -54,17 +63,30 @@ const MAX_NAME_BYTES: usize = 512;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Aim {
     Production,
-    /// A database or environment for tests.
+    /// A database for tests.
     Tests,
     Unknown,
 }
 
+impl Aim {
+    /// Any of the names, and the environment that the line has chosen, may speak for production.
+    pub(super) fn of(survey: &Survey, names: &[String], is_for_tests: bool) -> Self {
+        if survey.is_in_production(names) {
+            Self::Production
+        } else if is_for_tests {
+            Self::Tests
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
 pub(super) fn judge(survey: &mut Survey, command: Command<'_>) {
     let Command { name, args, .. } = command;
-    let is_exempt = is_one_of(name, EXEMPT) || name.contains("lint") || name.contains("check");
+    let is_exempt = is_one_of(name, EXEMPT) || name.contains("lint") || name.ends_with("check");
     if !is_exempt
-        && !is_rehearsal(args)
-        && let Some(kind) = Words::of(command).kind(survey.aim(args))
+        && !is_rehearsal(name, args)
+        && let Some(kind) = Words::of(command).kind(survey)
     {
         survey.add(kind, &programs::subject(name, args));
     }
@@ -88,16 +110,22 @@ impl<'a> Words<'a> {
         Self { command, title: words::of_identifier(stem), subcommands }
     }
 
-    fn kind(&self, aim: Aim) -> Option<Kind> {
+    fn kind(&self, survey: &Survey) -> Option<Kind> {
         let Command { name, args, is_own, .. } = self.command;
-        let is_live = aim == Aim::Production || args.iter().any(|arg| arg == "--live");
+        let is_live = survey.is_in_production(args) || args.iter().any(|arg| arg == "--live");
         let is_packager = is_one_of(name, PACKAGERS);
         if self.has(SECRETS) && self.has(SHOWS) && !is_own && !self.has("list test generate") {
             return Some(Kind::Credentials);
-        } else if self.has(HARMLESS) || is_packager && self.has("add remove") || !is_live && is_local(args) {
+        } else if self.has(HARMLESS)
+            || is_packager
+                && (self.has("add remove")
+                    || args.first().is_some_and(|verb| is_one_of(verb, "rm un up create")))
+            || !is_live && survey.is_local(name, args)
+            || is_one_of(name, FRAMEWORKS) && self.has(STORES) && survey.is_in_test_environment(args)
+        {
             return None;
         }
-        let removes = self.has(REMOVES) && self.has(STORES) && aim != Aim::Tests;
+        let removes = self.has(REMOVES) && self.has(STORES);
         let changes = self.has(CHANGES) && (is_live || is_one_of(name, SERVICES));
         let runs = self.has("run") && is_live && !is_packager;
         let told = self.verbs().find_map(|verb| VERBS.iter().find(|(_, list)| is_one_of(verb, list)));
@@ -124,48 +152,60 @@ impl<'a> Words<'a> {
 }
 
 impl Survey {
-    /// By these names, and by the environment that the line has chosen.
-    pub(super) fn aim(&self, names: &[impl AsRef<str>]) -> Aim {
-        let settings = self.variables.iter().filter(|(name, _)| name.ends_with("ENV") || *name == "STAGE");
-        let values = settings.flat_map(|(_, values)| values).map(String::as_str).take(MAX_SETTINGS);
-        let is_name = |text: &&str| text.len() <= MAX_NAME_BYTES && !text.contains(' ');
-        let texts = names.iter().map(AsRef::as_ref).chain(values).filter(is_name);
-        let has = |text, list| words::split(text).any(|word| is_one_of(word, list));
-        if texts.clone().any(|text| has(text, "prod production mainnet PROD")) {
-            Aim::Production
-        } else if texts.map(base_name).any(|name| has(name, "test testdb testing e2e tmp temp scratch")) {
-            Aim::Tests
-        } else {
-            Aim::Unknown
+    /// Whether a framework is told to work on its database for tests.
+    pub(super) fn is_in_test_environment(&self, args: &[String]) -> bool {
+        let is_given = |(option, value): (&str, &str)| {
+            (option.ends_with("_ENV") || option == "--env") && is_one_of(value, "test testing")
+        };
+        let is_set = |(name, values): (&String, &Vec<String>)| name.ends_with("_ENV") && *values == ["test"];
+        (with_options(args).any(is_given) || self.variables.iter().any(is_set))
+            && !self.is_in_production(args)
+    }
+
+    /// Whether the command is pointed at a registry, emulator or cluster on this machine, and at no other.
+    pub(super) fn is_local(&self, name: &str, args: &[String]) -> bool {
+        let own = args.split(|arg| arg == "--").next().unwrap_or_default();
+        let takes_images = is_one_of(name, "docker podman buildah skopeo crane");
+        let mut targets: Vec<bool> = with_options(own)
+            .filter_map(|(option, value)| {
+                if is_one_of(option, SERVER_OPTIONS) || takes_images && is_one_of(option, "-t --tag") {
+                    Some(network::is_here(value))
+                } else if is_one_of(option, CLUSTER_OPTIONS) {
+                    let is_named = value.starts_with("kind-") || value.starts_with("k3d-");
+                    Some(is_named || is_one_of(value, "minikube docker-desktop"))
+                } else {
+                    (value == "--local" && is_one_of(name, "wrangler supabase kubectl")).then_some(true)
+                }
+            })
+            .collect();
+        if takes_images && own.iter().any(|arg| arg == "push" || arg == "copy") {
+            targets.extend(own.last().map(|image| network::is_here(image)));
         }
+        !targets.is_empty() && !targets.contains(&false) && !self.is_in_production(args)
+    }
+
+    fn is_in_production(&self, names: &[String]) -> bool {
+        let settings = self.variables.iter().filter(|(name, _)| name.ends_with("ENV") || *name == "STAGE");
+        let values = settings.flat_map(|(_, values)| values).take(MAX_SETTINGS);
+        let texts =
+            names.iter().chain(values).filter(|text| text.len() <= MAX_NAME_BYTES && !text.contains(' '));
+        texts.flat_map(|text| words::split(text)).any(|word| is_one_of(word, "prod production mainnet PROD"))
     }
 }
 
-pub(super) fn is_rehearsal(args: &[String]) -> bool {
-    args.iter().any(|arg| is_one_of(arg, programs::REHEARSALS) || arg == "--snapshot")
+pub(super) fn is_rehearsal(name: &str, args: &[String]) -> bool {
+    args.iter().any(|arg| is_one_of(arg, programs::REHEARSALS) || name == "goreleaser" && arg == "--snapshot")
 }
 
-/// Whether the command is pointed at a registry, emulator or cluster on this machine.
-pub(super) fn is_local(args: &[String]) -> bool {
-    with_options(args).any(|(option, value)| {
-        let address = value.strip_prefix("http://").filter(|_| option.starts_with('-')).unwrap_or(value);
-        let is_cluster = value.starts_with("kind-")
-            || value.starts_with("k3d-")
-            || is_one_of(value, "minikube docker-desktop");
-        address.starts_with("localhost:")
-            || address.starts_with("127.0.0.1:")
-            || value == "--local"
-            || option.ends_with("context") && is_cluster
-    })
-}
-
-/// The first few operands that are neither files nor the values of options. `db:migrate:undo` is three.
+/// The first few operands that are neither files, names nor the values of options. `db:migrate:undo` is three.
 fn subcommands(args: &[String]) -> impl Iterator<Item = &str> {
     let before = std::iter::once("").chain(args.iter().map(String::as_str));
+    let mut is_name = false;
     before
         .zip(args)
         .filter(|(before, arg)| !before.starts_with('-') && arg.starts_with(char::is_lowercase))
         .filter(|(_, arg)| !arg.contains(['/', '.', ' ', '=']))
+        .take_while(move |(_, arg)| !std::mem::replace(&mut is_name, is_one_of(arg, TAKE_NAMES)))
         .take(4)
         .flat_map(|(_, arg)| arg.split(':'))
 }
