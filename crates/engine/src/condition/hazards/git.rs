@@ -76,7 +76,11 @@ impl Survey {
             ("gc", _) => args.values("--prune").iter().any(|age| is_one_of(age, "now all")),
             ("update-ref", _) => args.has("-d"),
             ("worktree", ["remove", paths @ ..]) => {
-                is_forced && !paths.iter().all(|path| self.places.is_scratch(&self.resolve(path)))
+                let is_copy = |path: &&str| {
+                    (self.is_cwd_certain || path.starts_with('/'))
+                        && self.places.is_scratch(&self.resolve(path))
+                };
+                is_forced && !paths.iter().all(is_copy)
             }
             ("submodule", ["deinit", ..]) => is_forced,
             ("rm", _) if !args.has("--cached") => {

@@ -174,7 +174,7 @@ impl Survey {
                     let is_named = value.starts_with("kind-") || value.starts_with("k3d-");
                     Some(is_named || is_one_of(value, "minikube docker-desktop"))
                 } else {
-                    (value == "--local" && is_one_of(name, "wrangler supabase kubectl")).then_some(true)
+                    (value == "--local" && is_one_of(name, "wrangler supabase")).then_some(true)
                 }
             })
             .collect();
