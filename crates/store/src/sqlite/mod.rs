@@ -13,16 +13,16 @@ use rusqlite::{Connection, OpenFlags, Statement};
 
 use crate::Error;
 use crate::db::PATIENCE;
-use crate::db::sql::{self, Access, Lock, Row, Sql, Table, Value, Visit};
+use crate::db::sql::{self, Access, Lock, RECORDS, Row, Sql, Table, Value, Visit};
 use crate::files::{self, Files};
 use crate::watch::Changes;
 
 /// How often a process that waits for changes looks for those of others.
 const WATCH_INTERVAL: Duration = Duration::from_millis(25);
 
-/// A connection that writes this many rows at once gets a larger cache, and a longer journal, from which a
+/// A connection that writes this many records at once gets a larger cache, and a longer journal, from which a
 /// page that changes often is copied less often. For others, a journal that still grows makes commits slower.
-const BUSY_ROWS: usize = 16;
+const BUSY_RECORDS: usize = 16;
 
 pub(crate) struct Sqlite {
     connection: Connection,
@@ -121,7 +121,8 @@ impl Sql for Sqlite {
         if values.is_empty() {
             return Ok(());
         }
-        if values.len() >= BUSY_ROWS * columns.len() && !self.is_busy.replace(true) {
+        let is_batch = *name == RECORDS.name && values.len() >= BUSY_RECORDS * columns.len();
+        if is_batch && !self.is_busy.replace(true) {
             self.connection.execute_batch("PRAGMA wal_autocheckpoint = 6000; PRAGMA cache_size = -16384")?;
         }
         let (marks, clause) =
