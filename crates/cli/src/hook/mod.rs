@@ -189,8 +189,9 @@ fn template(
     };
     let mut context = surroundings.context(request, store);
     context.extend(arguments.caller.context());
+    let usual_id = (!arguments.caller.attributes().contains_key("id")).then(|| named.name());
     Event {
-        principal: arguments.caller.principal(Some(arguments.user.as_deref().unwrap_or(named.name()))),
+        principal: arguments.caller.principal(arguments.user.as_deref().or(usual_id)),
         context,
         risk_level: arguments.risk_level,
         ..Event::new(Body::Reply(Default::default()))
