@@ -143,7 +143,7 @@ fn a_name_with_its_accents_apart_is_found_like_any_other() {
     use unicode_normalization::UnicodeNormalization;
     let names = |text: String| -> Vec<String> {
         let found = toolbooth_detect::pii::find(&text, [Kind::Name].into_iter().collect());
-        found.into_iter().map(|finding| text[finding.range].nfc().collect()).collect()
+        found.into_iter().map(|finding| text.get(finding.range).unwrap().nfc().collect()).collect()
     };
     for text in [
         "Please call José Núñez tomorrow.",
