@@ -150,6 +150,19 @@ fn scan_does_not_call_a_file_clean_that_it_cannot_read() {
 }
 
 #[test]
+fn a_file_of_servers_may_not_repeat_a_key() {
+    let scratch = Scratch::new(POLICY);
+    for (servers, key) in [
+        (r#""a": { "command": "cat" }, "a": { "command": "true" }"#, "`a`"),
+        (r#""a": { "command": "cat", /* or */ "command": "true" }"#, "`command`"),
+    ] {
+        scratch.write("servers.json", format!(r#"{{ "mcpServers": {{ {servers} }} }}"#));
+        let ran = scratch.run("mcp --config servers.json", "");
+        assert!(ran.status == 2 && ran.err.contains(&format!("{key} is repeated")), "{}", ran.err);
+    }
+}
+
+#[test]
 fn a_slip_in_the_stores_path_makes_no_store() {
     let scratch = Scratch::new(POLICY);
     for option in [

@@ -1,5 +1,6 @@
 //! toolbooth's entries in a host's settings. All other text of the file stays as it is, comments included.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
@@ -217,6 +218,22 @@ impl std::fmt::Display for Settings {
 /// If it is not that.
 pub fn read(text: &str) -> Result<Value, InvalidSettings> {
     Ok(parse(text)?.to_serde_value().unwrap_or_default())
+}
+
+/// Like [`read`], for a file that toolbooth acts on itself: a repeated key would hide a value.
+pub(crate) fn read_strictly(text: &str) -> Result<Value, InvalidSettings> {
+    let root = parse(text)?;
+    match root.children().iter().find_map(repeated_key) {
+        Some(key) => Err(InvalidSettings(format!("the key `{key}` is repeated"))),
+        None => Ok(root.to_serde_value().unwrap_or_default()),
+    }
+}
+
+fn repeated_key(node: &CstNode) -> Option<String> {
+    let members = node.as_object().into_iter().flat_map(|object| object.properties());
+    let mut seen = HashSet::new();
+    let mut keys = members.filter_map(|member| member.name()?.decoded_value().ok());
+    keys.find(|key| !seen.insert(key.clone())).or_else(|| node.children().iter().find_map(repeated_key))
 }
 
 fn parse(text: &str) -> Result<CstRootNode, InvalidSettings> {

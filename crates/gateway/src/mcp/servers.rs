@@ -101,7 +101,7 @@ impl Server {
         let wrong = |cause: &dyn std::fmt::Display| Error(format!("{}: {cause}", path.display()));
         let text =
             std::fs::File::open(path).and_then(|file| std::io::read_to_string(toolbooth::text_reader(file)));
-        let file = crate::hooks::settings::read(&text.map_err(|cause| wrong(&cause))?)
+        let file = crate::hooks::settings::read_strictly(&text.map_err(|cause| wrong(&cause))?)
             .map_err(|cause| wrong(&cause))?;
         let listed = file.get("mcpServers").or(file.get("servers")).and_then(|servers| servers.as_object());
         let mut servers = Vec::new();
