@@ -77,10 +77,8 @@ pub(crate) struct Arguments {
     deadline: Period,
 }
 
-/// The reply if no verdict comes. After a call, the exit status alone would leave the result with the agent.
-static ON_FAILURE: OnceLock<Option<Value>> = OnceLock::new();
-const FAILED: &str =
-    "toolbooth: the guard failed, so this is blocked. Tell the user to run `toolbooth doctor`.";
+/// Shared with the thread that keeps the deadline.
+static REQUEST: OnceLock<Request> = OnceLock::new();
 
 pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
     let (host, arguments) = match command {
@@ -92,14 +90,12 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Gemini(arguments) => (Host::Gemini, arguments),
     };
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        block_after(arguments.deadline.0.unsigned_abs())?;
-        let mut request = read(host, options)?;
-        if let Some(request) = &mut request {
-            request.can_ask &= !arguments.no_ask;
-            ON_FAILURE.get_or_init(|| Reply::Block(FAILED.into()).encode(request).filter(|_| !options.json));
-        }
-        match &request {
-            Some(request) => respond(host, request, &arguments, options),
+        block_after(arguments.deadline.0.unsigned_abs(), options.json)?;
+        match read(host, options)? {
+            Some(mut request) => {
+                request.can_ask &= !arguments.no_ask;
+                respond(host, REQUEST.get_or_init(|| request), &arguments, options)
+            }
             // With `failClosed`, Cursor takes silence for a failure.
             None => print((host == Host::Cursor).then(|| serde_json::json!({}))),
         }
@@ -109,7 +105,7 @@ pub(crate) fn run(command: Command, options: &Options) -> Result<Exit> {
     };
     output::warn("this is blocked, because the guard failed:");
     output::report(&error);
-    drop(print(ON_FAILURE.get().cloned().flatten()));
+    withhold(options.json);
     Ok(BLOCK)
 }
 
@@ -118,14 +114,21 @@ pub(crate) fn host_parser() -> impl TypedValueParser<Value = Host> {
         .try_map(|name| Host::ALL.into_iter().find(|host| host.name() == name).ok_or("unknown host"))
 }
 
-fn block_after(deadline: Duration) -> std::io::Result<()> {
+/// After a call, the exit status alone would leave the result with the agent.
+fn withhold(is_json: bool) {
+    let notice = "toolbooth: the guard failed, so this is blocked. Tell the user to run `toolbooth doctor`.";
+    let request = REQUEST.get().filter(|_| !is_json);
+    drop(print(request.and_then(|request| Reply::Block(notice.into()).encode(request))));
+}
+
+fn block_after(deadline: Duration, is_json: bool) -> std::io::Result<()> {
     let watch = move || {
         std::thread::sleep(deadline);
         output::warn(&format!("this is blocked, because there was no verdict within {deadline:?}"));
-        drop(print(ON_FAILURE.get().cloned().flatten()));
+        withhold(is_json);
         std::process::exit(BLOCK as i32);
     };
-    std::thread::Builder::new().stack_size(64 << 10).spawn(watch).map(drop)
+    std::thread::Builder::new().spawn(watch).map(drop)
 }
 
 fn read(host: Host, options: &Options) -> Result<Option<Request>> {

@@ -46,9 +46,12 @@ pub(super) fn inspect(policy: &Written, plan: &Plan, role: &Role, parts: &[&Valu
         let reading = (policy.flow != FlowMode::Off).then(|| Reading::of(parts, &plan.tool.file.trusted));
         (by_leaf(parts, |leaf| masker.masks(leaf)), reading.unwrap_or_default())
     };
-    let is_large = parts.iter().map(|part| json::size(part)).sum::<usize>() >= LARGE_BYTES;
-    let (findings, (masks, reading)) =
-        if is_large { side_by_side(screen, mask_and_read) } else { (screen(), mask_and_read()) };
+    let is_large = || parts.iter().map(|part| json::size(part)).sum::<usize>() >= LARGE_BYTES;
+    let (findings, (masks, reading)) = if plan.screening.is_on() && is_large() {
+        side_by_side(screen, mask_and_read)
+    } else {
+        (screen(), mask_and_read())
+    };
     Inspection { masks, findings, reading, failure }
 }
 
