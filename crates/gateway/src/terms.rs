@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolbooth::json::Object;
 use toolbooth::policy::{Period, ToolTerms};
-use toolbooth::{Event, InvalidEvent, Policy, ReasonCode, Verdict, store};
+use toolbooth::{Event, InvalidEvent, Verdict};
 
 /// How long a held call waits for a reviewer, unless that is set.
 pub const WAIT: &str = "5s";
@@ -53,9 +53,4 @@ pub fn call_event(tool: Value, mut arguments: Value) -> Result<Event, InvalidEve
 /// What the agent is told of a call that did not run, or of a result that it cannot see.
 pub fn notice(verdict: &Verdict) -> String {
     format!("toolbooth: {} ({}). {}", verdict.decision, verdict.reason_code, verdict.message)
-}
-
-/// The verdict while the store does not answer.
-pub(crate) fn unavailable(policy: &Policy) -> Verdict {
-    Verdict::new(store::new_id(), policy, ReasonCode::GuardUnavailable, "the store gave no answer".into())
 }

@@ -179,6 +179,12 @@ impl Booth {
         prompt.ok_or_else(|| committed.pop().map(|decided| decided.verdict.reason).unwrap_or_default())
     }
 
+    /// The denial for an event about which the store gave no answer. It is not recorded.
+    pub fn unanswered(&self) -> Verdict {
+        let reason = "the store gave no answer".to_owned();
+        Verdict::new(toolbooth_store::new_id(), &self.policy, ReasonCode::GuardUnavailable, reason)
+    }
+
     pub(crate) fn check_keeping_event(&self, event: Event) -> Committed {
         self.commit_one(self.prepare(Ok(event), b""))
     }
@@ -195,12 +201,8 @@ impl Booth {
     }
 
     fn commit_one(&self, entry: Entry) -> Committed {
-        self.commit(vec![entry]).pop().unwrap_or_else(|| {
-            let reason = "the store gave no answer".to_owned();
-            let verdict =
-                Verdict::new(toolbooth_store::new_id(), &self.policy, ReasonCode::GuardUnavailable, reason);
-            Committed { verdict, event: None, is_recorded: false }
-        })
+        let unanswered = || Committed { verdict: self.unanswered(), event: None, is_recorded: false };
+        self.commit(vec![entry]).pop().unwrap_or_else(unanswered)
     }
 
     fn commit(&self, entries: Vec<Entry>) -> Vec<Committed> {

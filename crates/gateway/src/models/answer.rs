@@ -137,7 +137,7 @@ impl Judged {
             if answer.has_calls() {
                 let calls = answer.parts.iter_mut().filter(|part| matches!(part, Part::Call(_)));
                 calls.for_each(|part| *part = Part::Dropped);
-                answer.notice = terms::notice(&terms::unavailable(exchange.booth.policy()));
+                answer.notice = terms::notice(&exchange.booth.unanswered());
             }
         }
         answer

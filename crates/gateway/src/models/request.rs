@@ -206,7 +206,7 @@ impl Exchange {
         }
         self.booth.check_later(events, move |verdicts| drop(sender.send(verdicts)));
         let mut verdicts: Vec<Verdict> = receiver.recv().unwrap_or_default();
-        verdicts.resize_with(count, || terms::unavailable(self.booth.policy()));
+        verdicts.resize_with(count, || self.booth.unanswered());
         verdicts
     }
 

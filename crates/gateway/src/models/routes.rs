@@ -168,7 +168,7 @@ impl Proxy {
             }
             Err(Fault::Store(error)) => {
                 tracing::error!(cause = %error, "a model request could not be judged");
-                (None, terms::notice(&terms::unavailable(booth.policy())))
+                (None, terms::notice(&booth.unanswered()))
             }
         };
         if !is_answered {

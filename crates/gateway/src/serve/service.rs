@@ -220,7 +220,7 @@ impl Service {
             tokio::task::spawn_blocking(move || booth.check_later(events, done));
         }
         let mut verdicts: Vec<Verdict> = receiver.await.unwrap_or_default();
-        verdicts.resize_with(count, || crate::terms::unavailable(booth.policy()));
+        verdicts.resize_with(count, || booth.unanswered());
         verdicts
     }
 }

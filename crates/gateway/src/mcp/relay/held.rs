@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, oneshot};
@@ -150,7 +149,7 @@ impl Request {
         let for_server = params.iter().filter(|(key, _)| RESUMING.contains(&key.as_str()));
         let for_server = for_server.map(|(key, value)| (key.clone(), value.clone())).collect();
         let asked = Asked { approval_id: ticket.to_owned(), call: digest(call), for_server };
-        let (name, until) = (random::token().ok()?, Timestamp::now().checked_add(TIME_TO_ANSWER).ok()?);
+        let (name, until) = (random::token().ok()?, crate::from_now(TIME_TO_ANSWER.try_into().ok()?));
         blocking(|| self.booth.store().put_document(DOCUMENTS, &name, &asked, &Keep::until(until)))
             .await
             .ok()?;
